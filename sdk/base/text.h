@@ -1,0 +1,20 @@
+/* Text and bytes. */
+#pragma once
+
+#include "aftercommit/common.h"
+
+/* The bytes of a string, without its NUL. NULL gives the null value. */
+ac_bytes ac_text_bytes(const char *text);
+bool ac_bytes_equal(ac_bytes a, ac_bytes b);
+
+/* Whether the bytes are UTF-8 without a NUL, as PostgreSQL's text must be. */
+bool ac_utf8_valid(const void *data, size_t size);
+/* Replaces each byte that keeps ac_utf8_valid() from holding with '?'. */
+void ac_utf8_mend(char *text, size_t size);
+
+/* Removes a leading byte order mark and the white space around `text`, in place. Returns `text`. */
+char *ac_trim(char *text);
+/* Reads a whole decimal number. False for anything else. */
+bool ac_parse_int(const char *text, int64_t *number);
+/* Writes 2 * size digits and a NUL. */
+void ac_hex(const void *data, size_t size, char *hex);

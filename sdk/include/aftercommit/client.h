@@ -1,0 +1,2 @@
+/* Part of <aftercommit.h>: writing, through the sidecar or on a connection of your own. */
+#pragma once

@@ -1,0 +1,2 @@
+/* Part of <aftercommit.h>: reading records, checking that rows exist, and consuming. */
+#pragma once

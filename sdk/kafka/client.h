@@ -1,0 +1,30 @@
+/* Making librdkafka clients: the user's connection options, logging, and errors that name their cause. */
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include "base/error.h"
+
+/* What a client is for. Both lists end with a NULL name, and may be NULL. */
+typedef struct {
+    rd_kafka_type_t type;
+    const ac_pair *defaults;                  /* The user's properties override these. */
+    const ac_pair *fixed;                     /* These override the user's properties. */
+    void (*configure)(rd_kafka_conf_t *conf); /* Sets callbacks, except those for logs and errors. */
+    void *context;                            /* What ac_kafka_context() gives those callbacks. */
+} ac_kafka_role;
+
+/* Reads secrets and certificates anew. It does not wait for a broker. */
+AC_MUST_USE ac_status ac_kafka_open(const ac_kafka_options *options, const ac_kafka_role *role,
+                                    rd_kafka_t **client, ac_error *error);
+/* Drops unsent messages, and does not close a consumer's group membership. Takes NULL. */
+void ac_kafka_close(rd_kafka_t *client);
+void *ac_kafka_context(const rd_kafka_t *client);
+
+/* Fills `error` with `code`, and with why connections fail if they do. Returns AC_RETRY. */
+ac_status ac_kafka_fail(rd_kafka_t *client, rd_kafka_resp_err_t code, ac_error *error);
+/* The same for calls that return an error object, which this frees. NULL gives AC_OK. */
+AC_MUST_USE ac_status ac_kafka_check(rd_kafka_t *client, rd_kafka_error_t *outcome, ac_error *error);
+
+/* The value of one of the user's properties, or NULL. */
+const char *ac_kafka_property(const ac_kafka_options *options, const char *name);

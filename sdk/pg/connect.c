@@ -1,0 +1,94 @@
+#include "pg/connect.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include "base/file.h"
+#include "base/text.h"
+
+static void ignore_notice(void *context, const char *message) {
+    (void)context;
+    (void)message;
+}
+
+/* libpq's own complaint about a malformed URL quotes it, password and all. */
+static ac_status check_url(const char *url, ac_error *error) {
+    PQconninfoOption *options = url ? PQconninfoParse(url, NULL) : NULL;
+    PQconninfoFree(options);
+    if (options)
+        return AC_OK;
+    ac_fail(error, AC_FATAL, "the database URL is malformed");
+    return ac_hint(error, "write postgresql://user:password@host:5432/database, with any of @:/?%% in the "
+                          "password percent-encoded");
+}
+
+static ac_status open_connection(const char *url, const char *password, ac_pg_target target,
+                                 const char *purpose, PGconn **conn, ac_error *error) {
+    /* What comes before the URL is a default, and what follows overrides it. */
+    const ac_pair settings[] = {
+        {"connect_timeout", "5"},
+        {"keepalives_idle", "10"},
+        {"keepalives_interval", "5"},
+        {"keepalives_count", "3"},
+        {"tcp_user_timeout", "30000"},
+        {"fallback_application_name", purpose},
+        {"target_session_attrs", target == AC_PG_PRIMARY ? "read-write" : "any"},
+        {"dbname", url},
+        {"password", password},
+        {"client_encoding", "UTF8"},
+    };
+    const char *names[AC_COUNT(settings) + 1] = {0};
+    const char *values[AC_COUNT(settings) + 1] = {0};
+    for (size_t i = 0; i < AC_COUNT(settings); i++) {
+        names[i] = settings[i].name;
+        values[i] = settings[i].value;
+    }
+    PGconn *opened = PQconnectdbParams(names, values, 1);
+    if (PQstatus(opened) != CONNECTION_OK || PQsetnonblocking(opened, 1) != 0) {
+        ac_fail(error, AC_RETRY, "%s", PQerrorMessage(opened));
+        ac_trim(error->message);
+        PQfinish(opened);
+        return AC_RETRY;
+    }
+    PQsetNoticeProcessor(opened, ignore_notice, NULL);
+    *conn = opened;
+    return AC_OK;
+}
+
+ac_status ac_pg_connect(const ac_database *database, ac_pg_target target, const char *purpose, PGconn **conn,
+                        ac_error *error) {
+    char *url = NULL;
+    char *password = NULL;
+    *conn = NULL;
+    ac_status status = ac_secret_read(database->url, &url, error);
+    if (status == AC_OK)
+        status = ac_secret_read(database->password, &password, error);
+    if (status == AC_OK)
+        status = check_url(url, error);
+    if (status == AC_OK)
+        status = open_connection(url, password, target, purpose, conn, error);
+    free(url);
+    free(password);
+    return status == AC_OK ? AC_OK : ac_wrap(error, "could not connect to PostgreSQL");
+}
+
+bool ac_pg_is_usable(PGconn *conn) {
+    if (PQtransactionStatus(conn) != PQTRANS_IDLE || PQpipelineStatus(conn) != PQ_PIPELINE_OFF)
+        return false;
+    struct pollfd socket = {.fd = PQsocket(conn), .events = POLLRDHUP};
+    return poll(&socket, 1, 0) == 0;
+}
+
+ac_status ac_pg_reconnect(const ac_database *database, ac_pg_target target, const char *purpose,
+                          PGconn **conn, ac_error *error) {
+    if (ac_pg_is_usable(*conn))
+        return AC_OK;
+    PQfinish(*conn);
+    return ac_pg_connect(database, target, purpose, conn, error);
+}
+
+void ac_pg_abandon(PGconn *conn) {
+    shutdown(PQsocket(conn), SHUT_RDWR);
+}

@@ -1,0 +1,13 @@
+# One program per *_test.c, named after its path: relay/cursor_test.c is the test unit.relay.cursor.
+pkg_check_modules(cmocka REQUIRED QUIET IMPORTED_TARGET cmocka)
+file(GLOB_RECURSE tests RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_test.c)
+foreach(test IN LISTS tests)
+  string(REPLACE "_test.c" "" name unit/${test})
+  string(REPLACE "/" "." name ${name})
+  add_executable(${name} ${test})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE sidecar PkgConfig::cmocka)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES LABELS unit)
+endforeach()
