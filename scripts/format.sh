@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Format the given files, by default those that differ from origin/main
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+need_packages git clang-format
+need_python
+cd "$ROOT"
+files=("$@")
+((${#files[@]})) || mapfile -t files < <(
+    git diff --name-only "$(git merge-base origin/main HEAD)"
+    git ls-files --others --exclude-standard
+)
+
+matching '\.[ch]$' "${files[@]}" | xargs -r clang-format -i
+matching '\.py$' "${files[@]}" | xargs -r ruff check --quiet --select I --fix
+matching '\.py$' "${files[@]}" | xargs -r ruff format --quiet

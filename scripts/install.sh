@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Install a server or tool that tests use, and print its path: install NAME
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+# Only librdkafka comes from this prefix: its other libraries would shadow Debian's for the whole build.
+fill_librdkafka() {
+    local conda
+    conda=$(need_conda librdkafka=2.14.1)
+    mkdir -p "$1/include" "$1/lib/pkgconfig"
+    ln -s "$conda/include/librdkafka" "$1/include/"
+    ln -s "$conda"/lib/librdkafka.so* "$1/lib/"
+    printf 'Name: rdkafka\nDescription: librdkafka\nVersion: 2.14.1\nCflags: -I%s\nLibs: -L%s -lrdkafka\n' \
+        "$1/include" "$1/lib" >"$1/lib/pkgconfig/rdkafka.pc"
+}
+
+case "${1:-}" in
+postgres)
+    need_packages postgresql-15
+    echo /usr/lib/postgresql/15/bin
+    ;;
+postgres-current)
+    prefix=$(need_conda postgresql=18)
+    echo "$prefix/bin"
+    ;;
+pgbouncer)
+    need_packages pgbouncer
+    echo /usr/sbin/pgbouncer
+    ;;
+kafka) need_jars "$ROOT/tests/stack/pom.xml" ;;
+librdkafka-current) cached "$CACHE/librdkafka-2.14.1" fill_librdkafka ;;
+grpcurl)
+    prefix=$(need_conda grpcurl=1.9.3)
+    echo "$prefix/bin/grpcurl"
+    ;;
+apt) need_packages "${@:2}" ;;
+conda) need_conda "${@:2}" ;;
+jars) need_jars "$2" ;;
+*) die "usage: ./run install postgres | postgres-current | pgbouncer | kafka | librdkafka-current | grpcurl
+       ./run install apt PACKAGE... | conda SPEC... | jars POM_FILE" ;;
+esac

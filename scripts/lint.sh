@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Run clang-format, clang-tidy, ruff, mypy and shellcheck on the given files, by default all
+# shellcheck source=scripts/lib.sh
+source "$(dirname "$0")/lib.sh"
+
+need_packages git clang-format clang-tidy shellcheck
+need_python
+cd "$ROOT"
+files=("$@")
+((${#files[@]})) || mapfile -t files < <(git ls-files --cached --others --exclude-standard)
+failed=()
+
+# check PATTERN COMMAND...: runs the command on the files that match.
+check() {
+    matching "$1" "${files[@]}" | xargs -r "${@:2}" || failed+=("$2")
+}
+
+# clang-tidy needs each file's compile command and the generated headers, so it sees what the build compiles.
+tidy() {
+    local folder=${AFTERCOMMIT_TEST_BUILD:-build-asan} file
+    [[ -n $(matching '\.c$' "${files[@]}") ]] || return 0
+    build_folder "$folder" || return
+    for file in $(matching '\.c$' "${files[@]}"); do
+        if grep -qF "\"$ROOT/$file\"" "$folder/compile_commands.json"; then echo "$file"; fi
+    done | xargs -r -n 4 -P "$(nproc)" clang-tidy --quiet -p "$folder" 2> >(grep -v ' generated\.$' >&2)
+}
+
+# One run for each folder, because examples in different folders share module names.
+types() {
+    local folder status=0
+    for folder in $(matching '\.py$' "${files[@]}" | grep -v '^tests/' | xargs -r dirname | sort -u); do
+        mypy --no-error-summary "$folder"/*.py || status=1
+    done
+    return $status
+}
+
+check '\.[ch]$' clang-format --dry-run --Werror
+check '\.py$' ruff format --quiet --check
+check '\.py$' ruff check --quiet
+check '(\.sh|(^|/)run)$' shellcheck --external-sources
+types || failed+=(mypy)
+tidy || failed+=(clang-tidy)
+
+((${#failed[@]} == 0)) || die "lint failed: ${failed[*]}"
+echo "lint passed"

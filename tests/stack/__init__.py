@@ -1,0 +1,1 @@
+"""Throwaway servers on loopback, for `./run stack` and the tests. Needs only the standard library."""
