@@ -15,8 +15,7 @@ typedef enum {
     AC_ABSENT,  /* The reader is past the token and has no such row: it was deleted, or may still come. */
 } ac_presence;
 
-/* What to look for. Lists of columns are comma-separated. Names are read as SQL reads them: in lower case
- * unless double-quoted. */
+/* What to look for. Lists of columns are comma-separated. Names are exact: neither folded nor quoted. */
 typedef struct {
     const char *name;       /* Through the owner's sidecar: the name in its `entities`. */
     const char *table;      /* On a database: a table or view, with or without its schema. */
@@ -42,6 +41,9 @@ typedef struct {
 typedef struct {
     int64_t timeout_ms;
     bool for_row; /* Wait while absent or unknown too, not only while not yet. */
+    /* Optional: asked between tries; true ends the wait early. */
+    bool (*is_cancelled)(void *context);
+    void *context;
 } ac_check_wait;
 
 /* Where to ask: either the owner's sidecar, or one or both of its databases. */
