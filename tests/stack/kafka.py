@@ -114,9 +114,6 @@ class Kafka:
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 8 << 20,
-            # A node that was killed can register again only when its session has run out.
-            "broker.heartbeat.interval.ms": 500,
-            "broker.session.timeout.ms": 9000 if copies == 1 else 4000,
         }
 
     def init(self, properties=None, format_arguments=()):
