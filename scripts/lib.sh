@@ -61,7 +61,7 @@ need_packages() {
 need_build_packages() {
     need_packages build-essential cmake ninja-build pkg-config libgrpc-dev libprotobuf-c-dev \
         protobuf-c-compiler protobuf-compiler libprotobuf-dev libpq-dev librdkafka-dev libcmocka-dev \
-        libevent-dev libcurl4-openssl-dev libjansson-dev libyaml-dev uthash-dev libssl-dev
+        libevent-dev libcurl4-openssl-dev libjansson-dev libyaml-dev uthash-dev libssl-dev grpc-proto
 }
 
 fill_venv() {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run clang-format, clang-tidy, ruff, mypy and shellcheck on the given files, by default all
+# Run clang-format, clang-tidy, ruff, mypy, shellcheck and buf on the given files, by default all
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -34,10 +34,17 @@ types() {
     return $status
 }
 
+protos() {
+    local prefix
+    [[ -n $(matching '^proto/' "${files[@]}") ]] || return 0
+    prefix=$(need_conda buf) && "$prefix/bin/buf" lint proto
+}
+
 check '\.[ch]$' clang-format --dry-run --Werror
 check '\.py$' ruff format --quiet --check
 check '\.py$' ruff check --quiet
 check '(\.sh|(^|/)run)$' shellcheck --external-sources
+protos || failed+=(buf)
 types || failed+=(mypy)
 tidy || failed+=(clang-tidy)
 

@@ -65,6 +65,14 @@ def sidecar(lab):
     return lab.sidecar()
 
 
+@pytest.fixture
+def migrated(lab):
+    """A sidecar that has installed the schema but does not run."""
+    sidecar = lab.sidecar(start=False)
+    sidecar.cli("migrate")
+    return sidecar
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

@@ -3,6 +3,8 @@
 import psycopg
 from psycopg.types.json import Jsonb
 
+from stack.host import wait_until
+
 
 class Database:
     def __init__(self, postgres, name):
@@ -46,6 +48,17 @@ class Database:
         """Commits one event, and returns its id."""
         with psycopg.connect(self.url, autocommit=True) as connection:
             return emit(connection, topic, *arguments, **named)
+
+    def await_wait(self, event, count=1):
+        """Waits until that many sessions wait for `event` (such as SyncRep) or its type; returns their ids."""
+        query = """select pid from pg_stat_activity
+                   where datname = current_database() and %s in (wait_event, wait_event_type)"""
+
+        def waiting():
+            pids = [pid for (pid,) in self.rows(query, [event], user="postgres")]
+            return len(pids) >= count and pids
+
+        return wait_until(waiting, what=f"{count} sessions to wait for {event}")
 
     def create_role(self, suffix):
         """A further role with no rights; returns its name."""

@@ -7,6 +7,8 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
+from concurrent.futures import Future
 from pathlib import Path
 
 from harness.database import Database
@@ -28,6 +30,7 @@ SANITIZERS = {
 CRASHES = (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL, -signal.SIGPIPE)
 # A killed node keeps its partitions, and cannot register again, until its session has run out.
 QUICK_FAILOVER = {"broker.heartbeat.interval.ms": 400, "broker.session.timeout.ms": 4000}
+BARRIER = "test.barrier"
 
 
 class Lab:
@@ -52,6 +55,19 @@ class Lab:
     def defer(self, function):
         """Calls the function at the end, before processes and servers stop."""
         self._clients.callback(function)
+
+    def background(self, function, *arguments):
+        """Calls the function in a thread, and returns its `Future`."""
+        future = Future()
+
+        def call():
+            try:
+                future.set_result(function(*arguments))
+            except Exception as failure:
+                future.set_exception(failure)
+
+        threading.Thread(target=call, daemon=True).start()
+        return future
 
     @property
     def db(self):
@@ -109,6 +125,16 @@ class Lab:
             settings["kafka_brokers"] = (kafka or self.kafka).brokers
         sidecar = Sidecar(self, self._name("sidecar"), **settings)
         return sidecar.start(ready) if start else sidecar
+
+    def published(self, topic=None, db=None, kafka=None):
+        """The records of everything committed so far, found by sending a last event after them.
+
+        A test can so assert that something was not published without guessing how long to wait.
+        """
+        topic, kafka = topic or self.source, kafka or self.kafka
+        last = (db or self.db).emit(topic, "barrier", BARRIER)
+        kafka.wait_for(topic, lambda records: any(record.id == last for record in records))
+        return [record for record in kafka.read(topic) if record.headers.get("ce_type") != BARRIER]
 
     def writers(self, db=None, kafka=None, topic=None, count=4, url=None, writers=None, **options):
         """Starts `Writers`: `count` plain SQL ones unless `writers` are given. The schema must be there."""

@@ -50,9 +50,12 @@ class Process:
         return self.returncode is None
 
     def memory_bytes(self, field="VmRSS"):
-        """Resident memory; `VmHWM` gives its peak."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024
+        """Resident memory, or 0 once it has exited; `VmHWM` gives its peak."""
+        try:
+            found = re.search(rf"{field}:\s*(\d+) kB", Path(f"/proc/{self.pid}/status").read_text())
+        except OSError:
+            return 0
+        return int(found[1]) * 1024 if found else 0
 
     def wait(self, timeout=60):
         """Returns the exit status, which is negative after a signal."""

@@ -87,6 +87,7 @@ class Writers:
     def __init__(self, database, kafka, topic, writers, keys=20, rate=400, rollbacks=0.05, padding=0, seed=0):
         self.database, self.kafka, self.topic = database, kafka, topic
         self.outcomes = collections.Counter()
+        self.acknowledged = set()
         self._keys, self._rollbacks, self._padding = keys, rollbacks, padding
         self._event_interval_s = len(writers) / rate if rate else 0
         self._lock = threading.Lock()
@@ -110,6 +111,8 @@ class Writers:
                 outcome = writer.write(self.topic, changes, rng.random() >= self._rollbacks)
                 with self._lock:
                     self.outcomes[outcome] += len(changes)
+                    if outcome == "committed":
+                        self.acknowledged.update(mark for _, mark, _ in changes)
                 due = max(due + len(changes) * self._event_interval_s, time.monotonic() - 1)
                 if outcome == "unknown":
                     self._stopping.wait(0.1)

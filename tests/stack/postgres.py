@@ -73,9 +73,11 @@ class Postgres:
         self.daemon.signal(signal.SIGHUP)
         return self
 
-    def start(self, detach=False):
+    def start(self, detach=False, env=None):
         command = [self.bin / "postgres", "-D", self.data, "-p", str(self.port)]
-        self.daemon.start(command, start_new_session=detach, env=_environment(), **unprivileged())
+        self.daemon.start(
+            command, start_new_session=detach, env=_environment() | (env or {}), **unprivileged()
+        )
         self.daemon.wait_for(self._accepts_connections)
         return self
 
