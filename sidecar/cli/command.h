@@ -19,7 +19,7 @@ typedef struct {
     const char *examples;  /* Lines of shell. */
     setting_group options; /* Flags of this command alone; they have no variable or file key. */
     const char *needs;     /* The required settings that it uses, separated by spaces. */
-    /* Returns the exit code. If it leaves a message in `error`, that is printed. */
+    /* Returns the exit code. Unless that is 0, a message left in `error` is printed. */
     int (*run)(const invocation *call, ac_error *error);
 } command;
 

@@ -1,0 +1,136 @@
+-- What a service calls. See 20-stamp.sql for why names are qualified.
+
+create function aftercommit.emit(topic text, key bytea, type text, payload bytea, id text default null,
+                                 subject text default null, headers jsonb default null,
+                                 content_type text default null, deliver_at timestamptz default null)
+returns text language plpgsql security definer as $$
+#variable_conflict use_variable
+declare
+  flat pg_catalog.text[] := aftercommit.flatten_headers(headers);
+  n pg_catalog.int8 := pg_catalog.nextval('aftercommit.serial');
+  txn pg_catalog.int8 := aftercommit.current_txn();
+  armed_by pg_catalog.int4;
+  size pg_catalog.int8;
+begin
+  id := coalesce(id, pg_catalog.gen_random_uuid()::pg_catalog.text);
+  size := aftercommit.event_size(key, payload, id, type, subject, content_type, flat);
+  perform from aftercommit.owned o
+  where aftercommit.matches(o.pattern, topic) and o.max_bytes operator(pg_catalog.>=) size limit 1;
+  if not found or aftercommit.is_well_formed(topic, type, id) is not true then
+    perform aftercommit.refuse(topic, type, id, size);
+  end if;
+  if deliver_at is not null then
+    if deliver_at operator(pg_catalog.>) pg_catalog.clock_timestamp() then
+      insert into aftercommit.delayed
+      values (deliver_at, n, pg_catalog.clock_timestamp(), id, topic, type, subject, content_type, flat, key, payload);
+      return id;
+    end if;
+  end if;
+  if txn is null then
+    txn := aftercommit.open_txn(n);
+    armed_by := pg_catalog.pg_backend_pid();
+  end if;
+  insert into aftercommit.event
+  values (pg_catalog.now(), txn, n, pg_catalog.clock_timestamp(), armed_by, id, topic, type, subject, content_type,
+          flat, null, key, payload);
+  return id;
+end $$;
+
+-- The other types of key and payload.
+do $$
+declare
+  key record;
+  payload record;
+begin
+  for key in values ('bytea', 'key'), ('text', 'convert_to(key, ''UTF8'')') loop
+    for payload in values ('bytea', 'payload', null),
+                          ('text', 'convert_to(payload, ''UTF8'')', 'text/plain; charset=utf-8'),
+                          ('json', 'convert_to(payload::text, ''UTF8'')', 'application/json'),
+                          ('jsonb', 'convert_to(payload::text, ''UTF8'')', 'application/json') loop
+      continue when key.column1 = 'bytea' and payload.column1 = 'bytea';
+      execute format(
+        'create function aftercommit.emit(topic text, key %s, type text, payload %s, id text default null,
+           subject text default null, headers jsonb default null, content_type text default null,
+           deliver_at timestamptz default null) returns text language sql
+         return aftercommit.emit(topic, %s, type, %s, id, subject, headers, coalesce(content_type, %L), deliver_at)',
+        key.column1, payload.column1, key.column2, payload.column2, payload.column3);
+    end loop;
+  end loop;
+end $$;
+
+-- Appends events to the open transaction's, in order and without checks. Their began, txn, n and armed_by are
+-- ignored.
+create function aftercommit.append(events aftercommit.event[]) returns void
+language plpgsql set search_path = pg_catalog, pg_temp as $$
+declare
+  current bigint := aftercommit.current_txn();
+  first boolean := current is null;
+begin
+  if cardinality(events) > 0 then
+    current := coalesce(current, aftercommit.open_txn(nextval('aftercommit.serial')));
+    insert into aftercommit.event
+    select now(), current, nextval('aftercommit.serial'), e.at,
+           case when first and e.ordinality = 1 then pg_backend_pid() end,
+           e.id, e.topic, e.type, e.subject, e.content_type, e.headers, e.place, e.key, e.payload
+    from unnest(events) with ordinality e;
+  end if;
+end $$;
+
+-- emit() for many events at once. Each of `headers` is a JSON object as text.
+create function aftercommit.emit_all(topics text[], keys bytea[], types text[], payloads bytea[],
+                                     ids text[] default null, subjects text[] default null,
+                                     headers text[] default null, content_types text[] default null,
+                                     deliver_ats timestamptz[] default null)
+returns text[] language plpgsql security definer set search_path = pg_catalog, pg_temp
+set plan_cache_mode = force_generic_plan as $$
+declare
+  given_ids text[];
+  events aftercommit.event[];
+begin
+  with given as materialized (
+    select g.topic, g.key, g.type, g.payload, coalesce(g.id, gen_random_uuid()::text) as id, g.subject,
+           aftercommit.flatten_headers(g.headers::jsonb) as flat, g.headers, g.content_type, g.deliver_at
+    from unnest(topics, keys, types, payloads, ids, subjects, emit_all.headers, content_types, deliver_ats)
+         g (topic, key, type, payload, id, subject, headers, content_type, deliver_at))
+  select array_agg(g.id),
+         array_agg(row(null, null, null, clock_timestamp(), null, g.id, g.topic, g.type, g.subject, g.content_type,
+                       g.flat, null, g.key, g.payload)::aftercommit.event)
+           filter (where aftercommit.is_well_formed(g.topic, g.type, g.id) and g.deliver_at is null and exists (
+             select from aftercommit.owned o where aftercommit.matches(o.pattern, g.topic) and o.max_bytes >=
+               aftercommit.event_size(g.key, g.payload, g.id, g.type, g.subject, g.content_type, g.flat)))
+  into given_ids, events from given g;
+  if cardinality(events) = cardinality(given_ids) then
+    perform aftercommit.append(events);
+  else
+    -- One of them is delayed, or will be refused.
+    perform aftercommit.emit(g.topic, g.key, g.type, g.payload, g.id, g.subject, g.headers::jsonb, g.content_type,
+                             g.deliver_at)
+    from unnest(topics, keys, types, payloads, given_ids, subjects, emit_all.headers, content_types, deliver_ats)
+         g (topic, key, type, payload, id, subject, headers, content_type, deliver_at);
+  end if;
+  return coalesce(given_ids, '{}');
+end $$;
+
+-- Withdraws a delayed event. False if there is none with this id, or its time has come.
+create function aftercommit.cancel(id text) returns boolean
+language plpgsql security definer set search_path = pg_catalog, pg_temp set enable_seqscan = off set jit = off as $$
+begin
+  delete from aftercommit.delayed d where d.id = cancel.id;
+  return found;
+end $$;
+
+-- What the open transaction has emitted, in order. For tests: with many delayed events waiting it is slow.
+create function aftercommit.pending()
+returns table (id text, topic text, key bytea, type text, payload bytea, subject text, headers jsonb,
+               content_type text, deliver_at timestamptz)
+language sql stable security definer set search_path = pg_catalog, pg_temp as $$
+  select id, topic, key, type, payload, subject, jsonb_object(headers), content_type, deliver_at
+  from (select n, id, topic, key, type, payload, subject, headers, content_type, null::timestamptz as deliver_at, xmin
+        from aftercommit.event where began = now()
+        union all
+        select n, id, topic, key, type, payload, subject, headers, content_type, deliver_at, xmin
+        from aftercommit.delayed where at >= now()) e
+  -- A row that this transaction sees although its writer is in progress is its own.
+  where pg_xact_status((pg_current_xact_id_if_assigned()::text::bigint - age(xmin))::text::xid8) = 'in progress'
+  order by n
+$$;
