@@ -17,7 +17,7 @@ typedef struct {
     char *token_file;
     bool old_scram;
     pthread_mutex_t mutex;
-    char trouble[256]; /* Why a connection last failed. */
+    char trouble[512]; /* Why a connection last failed. */
     int64_t trouble_ms;
 } attachment;
 

@@ -9,7 +9,9 @@ create table aftercommit.outbox (
   cursor_topic text,
   -- Set while publishing waits for a person; see resume().
   stop_kind text check (stop_kind in ('clone', 'cluster', 'cursor')),
-  stop_reason text
+  stop_reason text,
+  -- From resume() until the next cursor is written: a cursor of another outbox may be overwritten.
+  resumed boolean not null default false
 );
 insert into aftercommit.outbox default values;
 
@@ -47,8 +49,8 @@ create table aftercommit.event (
   payload bytea,
   primary key (began, txn, n)
 ) with (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.05);
--- Compressing would cost the writer more than all the rest of emit().
-alter table aftercommit.event alter payload set storage external;
+-- Compressing would cost the writer more than all the rest of emit(), and hide the size of headers.
+alter table aftercommit.event alter payload set storage external, alter headers set storage external;
 
 -- One row per committed transaction that is in no batch yet.
 create table aftercommit.stamp (
@@ -79,6 +81,8 @@ create table aftercommit.batch (
   txns bigint[] not null
 ) with (fillfactor = 80, autovacuum_vacuum_scale_factor = 0.05);
 alter table aftercommit.batch alter began set storage external, alter txns set storage external;
+-- There is always a done batch, for the cursor to name.
+insert into aftercommit.batch (no, published_at, total, began, txns) values (0, now(), 0, '{}', '{}');
 
 -- Events that wait for their time.
 create table aftercommit.delayed (
@@ -95,7 +99,8 @@ create table aftercommit.delayed (
   payload bytea,
   primary key (deliver_at, n, at)
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000);
-create index delayed_id on aftercommit.delayed using hash (id);
+alter table aftercommit.delayed alter payload set storage external, alter headers set storage external;
+create index delayed_id on aftercommit.delayed (id);
 
 -- A key, or with an empty lane a whole topic, whose events from `since` on are parked instead of published.
 create table aftercommit.hold (
@@ -130,8 +135,9 @@ create table aftercommit.parked (
   payload bytea,
   primary key (topic, place)
 );
+alter table aftercommit.parked alter payload set storage external, alter headers set storage external;
 create index parked_lane on aftercommit.parked (topic, lane, place);
-create index parked_id on aftercommit.parked using hash (id);
+create index parked_id on aftercommit.parked (id);
 
 -- Each grant of the lease. The newest is the current one.
 create table aftercommit.term (

@@ -6,11 +6,12 @@ return octet_length(topic) <= 249 and topic collate "C" !~ '[^a-zA-Z0-9._-]' and
 create function aftercommit.matches(pattern text, topic text) returns boolean language sql immutable
 return topic = pattern or (right(pattern, 1) = '*' and starts_with(topic, left(pattern, -1)));
 
+-- Never reads a value that is stored out of line.
 create function aftercommit.event_size(key bytea, payload bytea, id text, type text, subject text,
-                                       content_type text, headers text[]) returns bigint language sql stable
-return coalesce(octet_length(payload), 0)::bigint + coalesce(octet_length(key), 0)
-     + octet_length(concat(id, type, subject, content_type))
-     + case when headers is null then 0 else pg_column_size(headers) end;
+                                       content_type text, headers text[]) returns int language sql stable
+return coalesce(octet_length(payload), 0) + coalesce(octet_length(key), 0) + octet_length(id)
+     + coalesce(octet_length(type), 0) + coalesce(octet_length(subject), 0)
+     + coalesce(octet_length(content_type), 0) + coalesce(pg_column_size(headers), 0);
 
 create function aftercommit.is_well_formed(topic text, type text, id text) returns boolean language sql immutable
 return aftercommit.is_topic_name(topic) and type <> '' and octet_length(id) between 1 and 255;

@@ -28,14 +28,14 @@ end $$;
 -- A position that every transaction committed so far is at or before.
 create function aftercommit.horizon() returns bigint
 language sql security definer set search_path = pg_catalog, pg_temp
-return (select last_value from aftercommit.position);
+return (select last_value - (not is_called)::int from aftercommit.position);
 
 -- Where a report may start to look for stamps, to avoid the dead ones that an old snapshot keeps.
 create function aftercommit.reported_floor() returns bigint language sql stable
 return coalesce((select floor from aftercommit.term order by no desc limit 1), -9223372036854775807);
 
 create function aftercommit.last_done() returns bigint language sql stable
-return coalesce((select no from aftercommit.batch where published_at is not null order by no desc limit 1), 0);
+return (select no from aftercommit.batch where published_at is not null order by no desc limit 1);
 
 -- Whether every transaction up to `horizon` has been published or parked.
 create function aftercommit.drained(horizon bigint) returns boolean

@@ -1,0 +1,144 @@
+#include "relay/presence.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "pg/connect.h"
+#include "pg/query.h"
+#include "pg/value.h"
+
+enum { MAX_INTERVAL_MS = 1000, FAREWELL_TIMEOUT_MS = 1000 };
+
+static const char *const state_names[] = {"following", "recovering", "leading", "failing", "stopped"};
+
+typedef struct {
+    relay_state state;
+    ac_error why;
+    int64_t term;
+    int64_t beat;
+    int64_t floor;
+} report;
+
+struct presence {
+    sidecar *owner;
+    char id[RELAY_ID_SIZE];
+    char host[HOST_NAME_MAX + 1];
+    ac_bell bell;
+    pthread_t thread;
+    pthread_mutex_t mutex;
+    report current;
+};
+
+static ac_status send_heartbeat(presence *self, PGconn **conn, ac_error *error) {
+    AC_TRY(ac_pg_reconnect(&self->owner->database, AC_PG_PRIMARY, "aftercommit heartbeat", conn, error));
+    pthread_mutex_lock(&self->mutex);
+    report sent = self->current;
+    pthread_mutex_unlock(&self->mutex);
+    PGresult *rows;
+    AC_TRY(ac_pg_transact(*conn,
+                          AC_PG_SQL("select aftercommit.heartbeat($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+                                    AC_PG_TEXT(self->id), AC_PG_TEXT(self->host),
+                                    AC_PG_TEXT(AFTERCOMMIT_VERSION), AC_PG_TEXT(state_names[sent.state]),
+                                    AC_PG_TEXT(sent.why.message), AC_PG_TEXT(sent.why.hint),
+                                    AC_PG_INT(sent.beat < 0 ? 0 : sent.term), AC_PG_INT(sent.beat),
+                                    AC_PG_INT(sent.floor)),
+                          ac_now_ms() + self->owner->settings->relay_timeout_ms, &rows, error));
+    pthread_mutex_lock(&self->mutex);
+    if (self->current.term == sent.term)
+        self->current.beat = PQgetisnull(rows, 0, 0) ? -1 : ac_pg_int(rows, 0, 0);
+    pthread_mutex_unlock(&self->mutex);
+    PQclear(rows);
+    return AC_OK;
+}
+
+static void *keep_up(void *argument) {
+    presence *self = argument;
+    int64_t interval_ms = AC_MIN(self->owner->settings->lease_ms / 3, MAX_INTERVAL_MS);
+    PGconn *conn = NULL;
+    ac_error error;
+    int failures = 0;
+    do {
+        bool online = send_heartbeat(self, &conn, &error) == AC_OK;
+        failures = online ? 0 : failures + 1;
+        if (atomic_exchange(&self->owner->online, online) != online) {
+            if (online)
+                ac_log(AC_LOG_INFO, "the database takes writes again");
+            else
+                ac_log(AC_LOG_WARNING, "not ready: %s", error.message);
+        }
+    } while (
+        ac_bell_wait(&self->bell, failures ? ac_backoff_ms(failures, 50, MAX_INTERVAL_MS) : interval_ms));
+    if (ac_pg_is_usable(conn) &&
+        ac_pg_transact(conn, AC_PG_SQL("delete from aftercommit.sidecar where id = $1", AC_PG_TEXT(self->id)),
+                       ac_now_ms() + FAREWELL_TIMEOUT_MS, NULL, &error) != AC_OK)
+        ac_log_error(AC_LOG_DEBUG, &error);
+    PQfinish(conn);
+    return NULL;
+}
+
+presence *presence_start(sidecar *owner) {
+    presence *self = ac_alloc(1, sizeof *self);
+    *self = (presence){.owner = owner, .bell = AC_BELL_INIT, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    ac_random_hex(RELAY_ID_SIZE / 2, self->id);
+    gethostname(self->host, sizeof self->host - 1);
+    ac_utf8_mend(self->host, strlen(self->host));
+    self->thread = ac_thread_start("heartbeat", keep_up, self);
+    return self;
+}
+
+void presence_stop(presence *self) {
+    ac_bell_close(&self->bell);
+    pthread_join(self->thread, NULL);
+    free(self);
+}
+
+const char *presence_id(const presence *self) {
+    return self->id;
+}
+
+void presence_enter(presence *self, relay_state state, const ac_error *why) {
+    ac_error reason = why ? *why : (ac_error){0};
+    pthread_mutex_lock(&self->mutex);
+    bool changed = self->current.state != state || strcmp(self->current.why.message, reason.message) != 0;
+    self->current.state = state;
+    self->current.why = reason;
+    pthread_mutex_unlock(&self->mutex);
+    if (!changed)
+        return;
+    ac_bell_ring(&self->bell);
+    if (why)
+        ac_wrap(&reason, "the relay is %s", state_names[state]);
+    else
+        ac_fail(&reason, AC_OK, "the relay is %s", state_names[state]);
+    ac_log_error(state == RELAY_STOPPED   ? AC_LOG_ERROR
+                 : state == RELAY_FAILING ? AC_LOG_WARNING
+                                          : AC_LOG_INFO,
+                 &reason);
+}
+
+void presence_set_term(presence *self, int64_t term_no) {
+    pthread_mutex_lock(&self->mutex);
+    self->current.term = term_no;
+    self->current.beat = 0;
+    self->current.floor = -INT64_MAX;
+    pthread_mutex_unlock(&self->mutex);
+}
+
+void presence_set_floor(presence *self, int64_t floor) {
+    pthread_mutex_lock(&self->mutex);
+    self->current.floor = floor;
+    pthread_mutex_unlock(&self->mutex);
+}
+
+int64_t presence_beat(presence *self) {
+    pthread_mutex_lock(&self->mutex);
+    int64_t beat = self->current.beat;
+    pthread_mutex_unlock(&self->mutex);
+    return beat;
+}

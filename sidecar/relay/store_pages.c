@@ -1,0 +1,141 @@
+/* Sealing and reading batches. */
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "pg/value.h"
+#include "relay/store_state.h"
+
+enum { PAGE_MAX_BYTES = 2 << 20, FLOOR_INTERVAL_MS = 100 };
+
+/* The columns of read_page(). */
+enum { INDEX, N, BYTES, TIME, ID, TOPIC, TYPE, SUBJECT, CONTENT_TYPE, HEADERS, KEY, PAYLOAD };
+
+void page_clear(page *self) {
+    PQclear(self->rows);
+    free(self->events);
+    *self = (page){0};
+}
+
+void store_drop_floor(store *self) {
+    free(self->floor.holders);
+    self->floor.holders = NULL;
+    self->floor.position = self->floor.candidate = -INT64_MAX;
+    self->floor.settled = false;
+}
+
+ac_status store_raise_floor(store *self, int64_t *floor, ac_error *error) {
+    if (!self->floor.settled && ac_now_ms() - self->floor.checked_ms >= FLOOR_INTERVAL_MS) {
+        PGresult *rows;
+        AC_TRY(store_call(self,
+                          AC_PG_SQL("select * from aftercommit.raise_floor($1, $2, $3)",
+                                    AC_PG_INT(self->floor.position), AC_PG_INT(self->floor.candidate),
+                                    AC_PG_TEXT(self->floor.holders)),
+                          &rows, error));
+        store_drop_floor(self);
+        self->floor.position = ac_pg_int(rows, 0, 0);
+        self->floor.candidate = ac_pg_int(rows, 0, 1);
+        self->floor.holders = ac_strdup(ac_pg_text(rows, 0, 2));
+        self->floor.settled = self->floor.position == self->floor.candidate;
+        self->floor.checked_ms = ac_now_ms();
+        PQclear(rows);
+    }
+    *floor = self->floor.position;
+    return AC_OK;
+}
+
+ac_status store_has_work(store *self, const position *after, bool *work, ac_error *error) {
+    PGresult *rows;
+    AC_TRY(ac_pg_run(self->conn,
+                     AC_PG_SQL("select aftercommit.has_work($1, $2)", AC_PG_INT(after->last.batch),
+                               AC_PG_INT(self->floor.position)),
+                     store_deadline_ms(self), &rows, error));
+    *work = after->last.index || ac_pg_bool(rows, 0, 0);
+    PQclear(rows);
+    return AC_OK;
+}
+
+void store_request_page(store *self, const position *after, const position *published, int max_rows) {
+    bool inside = after->last.index != 0;
+    /* With a row to spare, a batch of single events is seen to end within its first page. */
+    int max_txns = inside || !max_rows ? 0 : max_rows - 1;
+    self->request.after = *after;
+    self->request.max_rows = max_rows;
+    ac_pg_queue_transaction(
+        self->conn,
+        AC_PG_SQL("select * from aftercommit.advance($1, $2, $3, $4, $5, $6, $7, $8)", STORE_TERM(self),
+                  AC_PG_INT(after->last.batch), AC_PG_TEXT(after->batch_id),
+                  AC_PG_INT(published->last.batch - (published->last.index != 0)),
+                  AC_PG_INT(published->total), AC_PG_INT(self->floor.position), AC_PG_INT(max_txns)));
+    ac_pg_queue_transaction(
+        self->conn,
+        AC_PG_BINARY_SQL("select * from aftercommit.read_page($1, $2, $3, $4, $5, $6, $7)", STORE_TERM(self),
+                         AC_PG_INT(after->last.batch + !inside), AC_PG_INT(inside ? after->last.index : 1),
+                         AC_PG_INT(inside ? after->last.n : 0), AC_PG_INT(max_rows),
+                         AC_PG_INT(PAGE_MAX_BYTES)));
+    ac_pg_sync(self->conn);
+}
+
+static outbox_event decode_event(const PGresult *rows, int row, int64_t batch, int64_t first_index) {
+    return (outbox_event){
+        .ref = {batch, first_index + ac_pg_int(rows, row, INDEX) - 1, ac_pg_int(rows, row, N)},
+        .time_us = ac_pg_wall_us(rows, row, TIME),
+        .topic = ac_pg_text(rows, row, TOPIC),
+        .id = ac_pg_bytes(rows, row, ID),
+        .type = ac_pg_bytes(rows, row, TYPE),
+        .subject = ac_pg_bytes(rows, row, SUBJECT),
+        .content_type = ac_pg_bytes(rows, row, CONTENT_TYPE),
+        .headers = ac_pg_elements(ac_pg_bytes(rows, row, HEADERS)),
+        .key = ac_pg_bytes(rows, row, KEY),
+        .payload = ac_pg_bytes(rows, row, PAYLOAD)};
+}
+
+static ac_status decode_page(const store *self, const PGresult *sealed, page *into, ac_error *error) {
+    into->end = self->request.after;
+    event_ref *last = &into->end.last;
+    into->more = last->index != 0; /* Whether the batch was full is not known then. */
+    if (!last->index && !PQntuples(sealed))
+        return AC_OK;
+    if (!last->index) {
+        *last = (event_ref){ac_pg_int(sealed, 0, 0), 1, 0};
+        store_copy_text(sealed, 1, into->end.batch_id, sizeof into->end.batch_id);
+        into->more = ac_pg_bool(sealed, 0, 2);
+    }
+    into->found = true;
+    int count = PQntuples(into->rows);
+    into->events = ac_realloc(NULL, count, sizeof *into->events);
+    int64_t first_index = last->index;
+    for (int row = 0; row < count; row++) {
+        outbox_event *event = &into->events[into->count++];
+        *event = decode_event(into->rows, row, last->batch, first_index);
+        if (event->ref.index < last->index || (event->ref.index == last->index && event->ref.n <= last->n))
+            return ac_fail(error, AC_FATAL, "PostgreSQL returned a batch out of order");
+        *last = event->ref;
+    }
+    into->bytes = count ? ac_pg_int(into->rows, count - 1, BYTES) : 0;
+    if (count >= self->request.max_rows || into->bytes >= PAGE_MAX_BYTES)
+        into->more = true;
+    else
+        *last = (event_ref){.batch = last->batch};
+    return AC_OK;
+}
+
+ac_status store_receive_page(store *self, page *received, ac_error *error) {
+    int64_t deadline_ms = store_deadline_ms(self);
+    PGresult *sealed;
+    PGresult *rows = NULL;
+    ac_status status = ac_pg_next_transaction(self->conn, deadline_ms, &sealed, error);
+    if (status == AC_OK)
+        status = ac_pg_next_transaction(self->conn, deadline_ms, &rows, error);
+    ac_pg_finish(self->conn, deadline_ms);
+    *received = (page){.rows = rows};
+    if (status == AC_OK)
+        status = store_check_durable(self, error);
+    if (status == AC_OK && self->request.max_rows)
+        status = decode_page(self, sealed, received, error);
+    PQclear(sealed);
+    self->floor.settled &= !received->found;
+    if (status == AC_OK)
+        return AC_OK;
+    page_clear(received);
+    return ac_wrap(error, "could not read the outbox");
+}
