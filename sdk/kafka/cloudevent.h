@@ -8,5 +8,6 @@
 #define AC_HEADER_TIME "ce_time"
 #define AC_HEADER_SUBJECT "ce_subject"
 #define AC_HEADER_TOKEN "ce_committoken"
+#define AC_HEADER_REPLAY "ce_replay"
 #define AC_HEADER_CONTENT_TYPE "content-type"
 #define AC_HEADER_TRACEPARENT "traceparent"

@@ -26,6 +26,8 @@ static ac_status check_url(const char *url, ac_error *error) {
 
 static ac_status open_connection(const char *url, const char *password, ac_pg_target target,
                                  const char *purpose, PGconn **conn, ac_error *error) {
+    static const char *const targets[] = {
+        [AC_PG_PRIMARY] = "read-write", [AC_PG_PRIMARY_READER] = "primary", [AC_PG_ANY_SERVER] = "any"};
     /* What comes before the URL is a default, and what follows overrides it. */
     const ac_pair settings[] = {
         {"connect_timeout", "5"},
@@ -34,7 +36,7 @@ static ac_status open_connection(const char *url, const char *password, ac_pg_ta
         {"keepalives_count", "3"},
         {"tcp_user_timeout", "30000"},
         {"fallback_application_name", purpose},
-        {"target_session_attrs", target == AC_PG_PRIMARY ? "read-write" : "any"},
+        {"target_session_attrs", targets[target]},
         {"dbname", url},
         {"password", password},
         {"client_encoding", "UTF8"},

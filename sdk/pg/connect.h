@@ -6,7 +6,11 @@
 
 #include "base/error.h"
 
-typedef enum { AC_PG_PRIMARY, AC_PG_ANY_SERVER } ac_pg_target;
+typedef enum {
+    AC_PG_PRIMARY,
+    AC_PG_PRIMARY_READER, /* The primary, also as a role that may only read. */
+    AC_PG_ANY_SERVER,
+} ac_pg_target;
 
 /* Reads the secrets and resolves the host anew. `purpose` shows in pg_stat_activity. The connection speaks
  * UTF-8, is non-blocking (use pg/query.h) and prints no notices. */

@@ -33,10 +33,11 @@ static void copy_field(const PGresult *result, int field, char *text, size_t siz
 }
 
 /* The error's detail is left out, because it quotes rows. */
-static ac_status check_result(PGconn *conn, const PGresult *result, ac_error *error) {
+ac_status ac_pg_check(PGconn *conn, const PGresult *result, ac_error *error) {
     switch (PQresultStatus(result)) {
     case PGRES_COMMAND_OK:
     case PGRES_TUPLES_OK:
+    case PGRES_SINGLE_TUPLE:
     case PGRES_EMPTY_QUERY:
         return AC_OK;
     case PGRES_PIPELINE_ABORTED:
@@ -99,7 +100,7 @@ static ac_status take_results(PGconn *conn, int64_t deadline_ms, PGresult **rows
             status = ac_fail(error, AC_REJECT, "COPY to or from the client is not supported");
             break;
         }
-        status = check_result(conn, result, error);
+        status = ac_pg_check(conn, result, error);
     }
     if (status == AC_OK && !last)
         status = fail_connection(conn, PQerrorMessage(conn), error);

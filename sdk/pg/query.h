@@ -35,6 +35,9 @@ typedef struct {
     (&(ac_pg_statement){sql, (ac_pg_value[]){__VA_ARGS__},                                                   \
                         sizeof((ac_pg_value[]){__VA_ARGS__}) / sizeof(ac_pg_value), binary})
 
+/* Turns a failed result into an error. */
+AC_MUST_USE ac_status ac_pg_check(PGconn *conn, const PGresult *result, ac_error *error);
+
 /* In all of these `rows` may be NULL. Otherwise it is set, to NULL on failure, and the caller PQclear()s it.
  */
 

@@ -161,7 +161,9 @@ static ac_status fetch_facts(sink *self, sink_topic *topic, ac_error *error) {
     AC_TRY(ac_kafka_topic_find(self->producer, topic->name,
                                self->settings->create_topics ? &broker_defaults : NULL, deadline_ms,
                                &topic->facts.partitions, error));
-    topic->facts.limits = ac_kafka_topic_describe(self->producer, topic->name, deadline_ms);
+    /* The broker of `aftercommit dev` would never answer. */
+    if (strncmp(self->cluster_id, "mockCluster", strlen("mockCluster")) != 0)
+        topic->facts.limits = ac_kafka_topic_describe(self->producer, topic->name, deadline_ms);
     /* Spread out, so that many topics do not all come due together. */
     topic->expires_ms = ac_now_ms() + TOPIC_FACTS_MS - arc4random_uniform(TOPIC_FACTS_MS / 2);
     return AC_OK;
