@@ -37,7 +37,7 @@ types() {
 protos() {
     local prefix
     [[ -n $(matching '^proto/' "${files[@]}") ]] || return 0
-    prefix=$(need_conda buf) && "$prefix/bin/buf" lint proto
+    prefix=$(need_conda buf=1.66.0) && "$prefix/bin/buf" lint proto
 }
 
 check '\.[ch]$' clang-format --dry-run --Werror

@@ -11,6 +11,7 @@ import threading
 from concurrent.futures import Future
 from pathlib import Path
 
+from harness.build import BUILD
 from harness.database import Database
 from harness.kafka import KafkaClient
 from harness.process import SANITIZER_REPORT, Process
@@ -27,6 +28,7 @@ SANITIZERS = {
     "UBSAN_OPTIONS": "print_stacktrace=1:halt_on_error=1",
     "TSAN_OPTIONS": f"second_deadlock_stack=1:suppressions={ROOT}/tests/tsan/suppressions.txt",
 }
+TSAN_SHIM = BUILD / "lib" / "libc11_threads.so"
 CRASHES = (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT, -signal.SIGFPE, -signal.SIGILL, -signal.SIGPIPE)
 # A killed node keeps its partitions, and cannot register again, until its session has run out.
 QUICK_FAILOVER = {"broker.heartbeat.interval.ms": 400, "broker.session.timeout.ms": 4000}
@@ -97,7 +99,8 @@ class Lab:
 
     def sanitizer_options(self):
         """Variables that send the reports of a process, and of its children, to where `close` finds them."""
-        return {name: f"{options}:log_path={self.folder}/sanitizer" for name, options in SANITIZERS.items()}
+        options = {name: f"{value}:log_path={self.folder}/sanitizer" for name, value in SANITIZERS.items()}
+        return options | ({"LD_PRELOAD": str(TSAN_SHIM)} if TSAN_SHIM.exists() else {})
 
     def spawn(self, command, env=None, name=None, **options):
         """Starts a `Process`. If it still runs at the end it gets SIGTERM."""
