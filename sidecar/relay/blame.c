@@ -42,7 +42,7 @@ bool blame_assign(const evidence *seen, const outbox_event *probed, const positi
         if (of_record && !care->one_by_one) {
             untraced = true;
             care->oversize = each->kind == FAULT_SIZE;
-        } else if (each->kind != FAULT_STALL || seen->cursor_delivered) {
+        } else if (each->kind != FAULT_STALL || seen->kafka_works) {
             care->oversize &= !of_record;
             holds[(*count)++] = hold_of(each->event, !of_record, "could not publish to topic \"%s\": %s",
                                         each->topic, each->cause);

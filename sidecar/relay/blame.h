@@ -25,8 +25,8 @@ typedef struct {
 typedef struct {
     fault *faults;
     size_t count;
-    bool forbidden;        /* Some topic of the transaction is. */
-    bool cursor_delivered; /* So Kafka as a whole works. */
+    bool forbidden;   /* Some topic of the transaction is. */
+    bool kafka_works; /* As a whole, so a stall is the fault of its topic. */
 } evidence;
 
 /* What one term hands to the next. Start with {0}. */

@@ -6,7 +6,7 @@
 #include "relay/sink_state.h"
 
 /* librdkafka's limit on unsent bytes counts neither keys nor headers. */
-enum { MAX_UNMETERED_BYTES = 8 << 20 };
+enum { MAX_UNMETERED_BYTES = 8 << 20, PROBE_TIMEOUT_MS = 1000 };
 
 static bool classify(rd_kafka_resp_err_t code, fault_kind *kind) {
     switch (code) {
@@ -54,18 +54,25 @@ static void note_failure(sink *self, const sent_record *record, rd_kafka_resp_er
 /* A record's opaque is its number since the last commit, from 1; the cursor has none. */
 void sink_on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *record, void *opaque) {
     (void)opaque;
-    uintptr_t number = (uintptr_t)record->_private;
-    if (!record->err && number)
+    if (!record->err)
         return;
     sink *self = ac_kafka_context(producer);
-    if (record->err)
-        note_failure(self, number ? &self->sent[number - 1] : NULL, record->err);
-    else
-        self->seen.cursor_delivered = true;
+    uintptr_t number = (uintptr_t)record->_private;
+    self->cursor_failed |= !number;
+    note_failure(self, number ? &self->sent[number - 1] : NULL, record->err);
+}
+
+static bool kafka_answers(sink *self) {
+    const rd_kafka_metadata_t *metadata;
+    if (rd_kafka_metadata(self->producer, 0, NULL, &metadata, PROBE_TIMEOUT_MS))
+        return false;
+    rd_kafka_metadata_destroy(metadata);
+    return true;
 }
 
 static ac_status fail(sink *self, ac_error *error) {
     rd_kafka_poll(self->producer, 0);
+    self->seen.kafka_works = self->seen.count && !self->cursor_failed && kafka_answers(self);
     ac_kafka_fail(self->producer, self->failure, error);
     /* Asking for a second transaction changes nothing, and is answered with what broke the first. */
     rd_kafka_error_t *cause = self->in_transaction ? rd_kafka_begin_transaction(self->producer) : NULL;
@@ -97,7 +104,6 @@ static ac_status begin(sink *self, ac_error *error) {
     if (ac_kafka_check(self->producer, rd_kafka_begin_transaction(self->producer), error) != AC_OK)
         return ac_wrap(error, "could not begin a Kafka transaction");
     self->in_transaction = true;
-    self->seen.cursor_delivered = false;
     return AC_OK;
 }
 
@@ -174,7 +180,6 @@ static ac_status commit_transaction(sink *self, const cursor *mark, ac_error *er
 
 /* Here the database keeps the position, and a cursor now and then shows that this outbox is alive. */
 static ac_status confirm(sink *self, const cursor *mark, ac_error *error) {
-    self->seen.cursor_delivered = false;
     ac_status status = sink_flush(self, error);
     if (status == AC_OK && mark->beat != self->written_beat) {
         send_cursor(self, mark);

@@ -38,6 +38,7 @@ struct sink {
     size_t sent_capacity;
     size_t unmetered_bytes;
     rd_kafka_resp_err_t failure;
+    bool cursor_failed;
     evidence seen;
 };
 
