@@ -3,7 +3,8 @@
 --
 -- Functions that every writer runs name the schema of each function, operator and type, because they are
 -- SECURITY DEFINER and a SET search_path clause would cost as much as an insert. They read no table that the
--- transaction did not write, or SERIALIZABLE writers would fail.
+-- transaction did not write, or SERIALIZABLE writers would fail. Each call that they contain is looked up anew in
+-- every transaction, which is most of their cost.
 
 -- Whether a row's trigger is firing in the transaction that wrote it, and not in a restore or a logical replica.
 create function aftercommit.is_mine(began timestamptz, armed_by int) returns boolean
@@ -22,17 +23,12 @@ end $$;
 
 -- The second step. If nobody has taken a position since the first, that one is as good as a new one.
 create function aftercommit.confirm_stamp() returns trigger language plpgsql security definer as $$
-declare
-  unused pg_catalog.text;
 begin
-  if not aftercommit.is_mine(new.began, new.armed_by) then
+  if pg_catalog.pg_sequence_last_value('aftercommit.position') operator(pg_catalog.=) new.pos
+     and pg_catalog.pg_trigger_depth() operator(pg_catalog.=) 1 and not new.early then
     return null;
-  elsif new.early or pg_catalog.pg_trigger_depth() operator(pg_catalog.>) 1
-     or pg_catalog.pg_sequence_last_value('aftercommit.position') operator(pg_catalog.<>) new.pos then
+  elsif aftercommit.is_mine(new.began, new.armed_by) then
     perform aftercommit.restamp(new.ctid, new.early, pg_catalog.pg_trigger_depth() operator(pg_catalog.>) 1);
-  end if;
-  if not new.early and pg_catalog.pg_trigger_depth() operator(pg_catalog.=) 1 then
-    unused := pg_catalog.set_config('aftercommit.txn', '', true);
   end if;
   return null;
 end $$;
@@ -53,7 +49,7 @@ begin
 end $$;
 
 create constraint trigger at_commit after insert on aftercommit.event deferrable initially deferred
-  for each row when (new.armed_by is not null) execute function aftercommit.stamp();
+  for each row execute function aftercommit.stamp();
 create constraint trigger at_commit after insert or update on aftercommit.stamp deferrable initially deferred
   for each row execute function aftercommit.confirm_stamp();
 -- Also under session_replication_role = replica.
@@ -65,6 +61,6 @@ alter table aftercommit.stamp enable always trigger at_commit;
 create function aftercommit.current_txn() returns bigint
 language sql stable return nullif(current_setting('aftercommit.txn', true), '')::bigint;
 
--- Names the open transaction `n`. The caller then inserts an event with that n and with armed_by set.
-create function aftercommit.open_txn(n bigint) returns bigint
-language sql return set_config('aftercommit.txn', n::text, true)::bigint;
+-- Names the open transaction. The caller then inserts an event with armed_by set.
+create function aftercommit.open_txn() returns bigint
+language sql return set_config('aftercommit.txn', nextval('aftercommit.serial')::text, true)::bigint;

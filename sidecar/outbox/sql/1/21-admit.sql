@@ -3,8 +3,32 @@
 create function aftercommit.is_topic_name(topic text) returns boolean language sql immutable
 return octet_length(topic) <= 249 and topic collate "C" !~ '[^a-zA-Z0-9._-]' and topic not in ('', '.', '..');
 
-create function aftercommit.matches(pattern text, topic text) returns boolean language sql immutable
-return topic = pattern or (right(pattern, 1) = '*' and starts_with(topic, left(pattern, -1)));
+-- How large an event for this topic may be; null unless the service owns it and Kafka would take its name.
+create function aftercommit.size_limit(topic text) returns int language sql stable return null::int;
+
+-- Keeps size_limit() in step with the table of patterns. Reading that table would add a sixth to emit()'s cost.
+create function aftercommit.compile_owned() returns trigger
+language plpgsql security definer set search_path = pg_catalog, pg_temp as $$
+declare
+  body text;
+begin
+  perform pg_advisory_xact_lock(hashtext('aftercommit.compile_owned'));
+  select coalesce('case ' || string_agg(format('when topic collate "C" ~ %L then %s', '^(?:' || names || ')$', max_bytes),
+                                        ' ' order by max_bytes desc) || ' end', 'null::int')
+  into body
+  from (select max_bytes, string_agg(case when pattern in ('*', '.*', '..*') then '(?![.][.]?$|$)' else '' end
+                                     || replace(replace(pattern, '.', '[.]'), '*', '[a-zA-Z0-9._-]*'),
+                                     '|' order by pattern) as names
+        from aftercommit.owned where pattern not in ('.', '..') group by max_bytes) limits;
+  if body is distinct from obj_description('aftercommit.size_limit'::regproc, 'pg_proc') then
+    execute 'create or replace function aftercommit.size_limit(topic text) returns int language sql stable return '
+            || body;
+    execute format('comment on function aftercommit.size_limit is %L', body);
+  end if;
+  return null;
+end $$;
+create trigger compile after insert or update or delete on aftercommit.owned
+  for each statement execute function aftercommit.compile_owned();
 
 -- Never reads a value that is stored out of line.
 create function aftercommit.event_size(key bytea, payload bytea, id text, type text, subject text,
@@ -13,14 +37,17 @@ return coalesce(octet_length(payload), 0) + coalesce(octet_length(key), 0) + oct
      + coalesce(octet_length(type), 0) + coalesce(octet_length(subject), 0)
      + coalesce(octet_length(content_type), 0) + coalesce(pg_column_size(headers), 0);
 
-create function aftercommit.is_well_formed(topic text, type text, id text) returns boolean language sql immutable
-return aftercommit.is_topic_name(topic) and type <> '' and octet_length(id) between 1 and 255;
+create function aftercommit.admits(topic text, type text, size int) returns boolean language sql stable
+return size <= aftercommit.size_limit(topic) and octet_length(topic) <= 249 and type <> '';
+
+create function aftercommit.is_id(id text) returns boolean language sql immutable
+return octet_length(id) between 1 and 255;
 
 -- Says why an event was not admitted.
 create function aftercommit.refuse(topic text, type text, id text, size bigint) returns void
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 declare
-  allowed int := (select max(o.max_bytes) from aftercommit.owned o where aftercommit.matches(o.pattern, topic));
+  allowed int := aftercommit.size_limit(topic);
 begin
   if aftercommit.is_topic_name(topic) is not true then
     raise 'could not emit: % is not a topic name that Kafka accepts', quote_nullable(left(topic, 300))
@@ -32,7 +59,7 @@ begin
                       'It owns none yet. Start the sidecar once, or run `aftercommit migrate --source NAME`.');
   elsif coalesce(type, '') = '' then
     raise 'could not emit to topic "%": the event has no type', topic using errcode = 'AC005';
-  elsif octet_length(id) not between 1 and 255 then
+  elsif not aftercommit.is_id(id) then
     raise 'could not emit to topic "%": an id must have 1 to 255 bytes', topic using errcode = 'AC005';
   end if;
   raise 'could not emit to topic "%": the event has % bytes with its key and headers, and the limit is %',

@@ -6,33 +6,35 @@ create function aftercommit.emit(topic text, key bytea, type text, payload bytea
 returns text language plpgsql security definer as $$
 #variable_conflict use_variable
 declare
-  flat pg_catalog.text[] := aftercommit.flatten_headers(headers);
-  n pg_catalog.int8 := pg_catalog.nextval('aftercommit.serial');
-  txn pg_catalog.int8 := aftercommit.current_txn();
-  armed_by pg_catalog.int4;
-  size pg_catalog.int8;
+  flat pg_catalog.text[];
+  txn pg_catalog.int8;
 begin
-  id := coalesce(id, pg_catalog.gen_random_uuid()::pg_catalog.text);
-  size := aftercommit.event_size(key, payload, id, type, subject, content_type, flat);
-  perform from aftercommit.owned o
-  where aftercommit.matches(o.pattern, topic) and o.max_bytes operator(pg_catalog.>=) size limit 1;
-  if not found or aftercommit.is_well_formed(topic, type, id) is not true then
-    perform aftercommit.refuse(topic, type, id, size);
+  if headers is not null then
+    flat := aftercommit.flatten_headers(headers);
+  end if;
+  if id is null then
+    id := pg_catalog.gen_random_uuid();
+  elsif not aftercommit.is_id(id) then
+    perform aftercommit.refuse(topic, type, id, null);
+  end if;
+  if aftercommit.admits(topic, type, aftercommit.event_size(key, payload, id, type, subject, content_type, flat))
+     is not true then
+    perform aftercommit.refuse(topic, type, id,
+                               aftercommit.event_size(key, payload, id, type, subject, content_type, flat));
   end if;
   if deliver_at is not null then
     if deliver_at operator(pg_catalog.>) pg_catalog.clock_timestamp() then
       insert into aftercommit.delayed
-      values (deliver_at, n, pg_catalog.clock_timestamp(), id, topic, type, subject, content_type, flat, key, payload);
+      values (deliver_at, pg_catalog.nextval('aftercommit.serial'), pg_catalog.clock_timestamp(), id, topic, type,
+              subject, content_type, flat, key, payload);
       return id;
     end if;
   end if;
-  if txn is null then
-    txn := aftercommit.open_txn(n);
-    armed_by := pg_catalog.pg_backend_pid();
-  end if;
+  txn := aftercommit.current_txn();
   insert into aftercommit.event
-  values (pg_catalog.now(), txn, n, pg_catalog.clock_timestamp(), armed_by, id, topic, type, subject, content_type,
-          flat, null, key, payload);
+  values (pg_catalog.now(), coalesce(txn, aftercommit.open_txn()), pg_catalog.nextval('aftercommit.serial'),
+          pg_catalog.clock_timestamp(), case when txn is null then pg_catalog.pg_backend_pid() end, id, topic, type,
+          subject, content_type, flat, null, key, payload);
   return id;
 end $$;
 
@@ -67,7 +69,7 @@ declare
   first boolean := current is null;
 begin
   if cardinality(events) > 0 then
-    current := coalesce(current, aftercommit.open_txn(nextval('aftercommit.serial')));
+    current := coalesce(current, aftercommit.open_txn());
     insert into aftercommit.event
     select now(), current, nextval('aftercommit.serial'), e.at,
            case when first and e.ordinality = 1 then pg_backend_pid() end,
@@ -95,9 +97,8 @@ begin
   select array_agg(g.id),
          array_agg(row(null, null, null, clock_timestamp(), null, g.id, g.topic, g.type, g.subject, g.content_type,
                        g.flat, null, g.key, g.payload)::aftercommit.event)
-           filter (where aftercommit.is_well_formed(g.topic, g.type, g.id) and g.deliver_at is null and exists (
-             select from aftercommit.owned o where aftercommit.matches(o.pattern, g.topic) and o.max_bytes >=
-               aftercommit.event_size(g.key, g.payload, g.id, g.type, g.subject, g.content_type, g.flat)))
+           filter (where g.deliver_at is null and aftercommit.is_id(g.id) and aftercommit.admits(g.topic, g.type,
+             aftercommit.event_size(g.key, g.payload, g.id, g.type, g.subject, g.content_type, g.flat)))
   into given_ids, events from given g;
   if cardinality(events) = cardinality(given_ids) then
     perform aftercommit.append(events);
