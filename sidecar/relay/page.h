@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     bool found;   /* Otherwise there is no batch to read, and the rest is empty. */
     bool more;    /* Further events are probably waiting. */
-    position end; /* Where reading goes on. Its total is not advanced. */
+    position end; /* Where reading goes on. Its total means nothing. */
     outbox_event *events;
     size_t count;
     size_t bytes;

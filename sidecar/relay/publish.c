@@ -144,6 +144,7 @@ static ac_status send_event(publisher *self, const outbox_event *event, ac_error
 }
 
 static ac_status send_page(publisher *self, ac_error *error) {
+    self->current.end.total = self->sent.total;
     self->sent = self->current.end;
     for (const outbox_event *event = self->current.events; event < self->current.events + self->current.count;
          event++) {

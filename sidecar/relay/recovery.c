@@ -81,7 +81,7 @@ static ac_status report_rewind(leader *self, const position *lost, const positio
     char message[400];
     (void)snprintf(message, sizeof message,
                    "the database was rewound: Kafka has batch %" PRId64
-                   ", which it lacks. Publishing goes on after "
+                   ", and the database has lost some or all of it. Publishing goes on after "
                    "batch %" PRId64
                    ". Published events may lack their rows, and some may be repeated under the same ids",
                    lost->last.batch, done->last.batch);
@@ -89,7 +89,8 @@ static ac_status report_rewind(leader *self, const position *lost, const positio
     return store_skip_batches(self->database, lost->last.batch, error);
 }
 
-static ac_status find_position(leader *self, const outbox_state *state, ac_error *error) {
+/* `*familiar` says whether the cursor in Kafka was written in this database's history. */
+static ac_status find_position(leader *self, const outbox_state *state, bool *familiar, ac_error *error) {
     cursor mark;
     bool found;
     cursor_trace trace;
@@ -98,6 +99,7 @@ static ac_status find_position(leader *self, const outbox_state *state, ac_error
     if (!found || strcmp(mark.outbox, state->id) != 0)
         return AC_OK;
     AC_TRY(store_trace_cursor(self->database, &mark, &trace, error));
+    *familiar = trace.term && trace.batch;
     /* Under at-least-once the cursor trails the database, and its batch may even have been cleaned up. */
     if (trace.batch && position_is_after(&mark.at, &state->done))
         self->mark.at = mark.at;
@@ -116,11 +118,13 @@ ac_status leader_recover(leader *self, const outbox_state *seen, const term *gra
     AC_TRY(sink_fence(self->kafka, error));
     /* Had the lease moved by now, its holder might be the one just fenced, and would fence back mid-read. */
     AC_TRY(store_check_lease(self->database, error));
-    AC_TRY(find_position(self, &state, error));
+    bool familiar = false;
+    AC_TRY(find_position(self, &state, &familiar, error));
     memcpy(self->mark.outbox, state.id, sizeof state.id);
     memcpy(self->mark.term_id, granted->id, sizeof granted->id);
-    if (!state.stop && strcmp(state.cursor_topic, sink_cursor_topic(self->kafka)) == 0)
+    if (familiar && !state.stop && strcmp(state.cursor_topic, sink_cursor_topic(self->kafka)) == 0)
         return AC_OK;
+    /* So that the next term need not ask again whose cursor it is. */
     AC_TRY(sink_commit(self->kafka, &self->mark, error));
     return store_bind(self->database, sink_cluster_id(self->kafka), sink_cursor_topic(self->kafka), error);
 }

@@ -124,12 +124,12 @@ void store_end_lease(store *self) {
 
 ac_status store_trace_cursor(store *self, const cursor *mark, cursor_trace *trace, ac_error *error) {
     PGresult *rows;
-    AC_TRY(store_call(self,
-                      AC_PG_SQL("select exists (select from aftercommit.term where id = $1 and beat >= $2), "
-                                "exists (select from aftercommit.batch where no = $3 and id = $4)",
-                                AC_PG_TEXT(mark->term_id), AC_PG_INT(mark->beat),
-                                AC_PG_INT(mark->at.last.batch), AC_PG_TEXT(mark->at.batch_id)),
-                      &rows, error));
+    AC_TRY(store_call(
+        self,
+        AC_PG_SQL("select * from aftercommit.trace($1, $2, $3, $4, $5, $6, $7)", AC_PG_TEXT(mark->term_id),
+                  AC_PG_INT(mark->beat), AC_PG_INT(mark->at.last.batch), AC_PG_TEXT(mark->at.batch_id),
+                  AC_PG_INT(mark->at.last.index), AC_PG_INT(mark->at.last.n), AC_PG_INT(mark->at.total)),
+        &rows, error));
     *trace = (cursor_trace){.term = ac_pg_bool(rows, 0, 0), .batch = ac_pg_bool(rows, 0, 1)};
     PQclear(rows);
     return AC_OK;

@@ -32,7 +32,7 @@ typedef struct {
 /* What the database knows of a cursor. */
 typedef struct {
     bool term;
-    bool batch;
+    bool batch; /* With all that was parked up to the cursor. */
 } cursor_trace;
 
 typedef struct {
@@ -68,8 +68,8 @@ AC_MUST_USE ac_status store_note_topic(store *self, const char *topic, int parti
 AC_MUST_USE ac_status store_hold(store *self, const hold *holds, size_t count, ac_error *error);
 
 AC_MUST_USE ac_status store_has_work(store *self, const position *after, bool *work, ac_error *error);
-/* Starts to fetch the page that follows `after`, sealing a batch if need be, and marks as done the batches
- * that `published` covers. With `max_rows` 0 it only marks. No other call may come before
+/* Starts to fetch the page that follows `after`, sealing a batch if need be. If `published` is the end of a
+ * batch, it marks the batches up to there as done; with `max_rows` 0 that is all. The next call must be
  * store_receive_page(). */
 void store_request_page(store *self, const position *after, const position *published, int max_rows);
 AC_MUST_USE ac_status store_receive_page(store *self, page *received, ac_error *error);

@@ -64,8 +64,8 @@ void store_request_page(store *self, const position *after, const position *publ
         self->conn,
         AC_PG_SQL("select * from aftercommit.advance($1, $2, $3, $4, $5, $6, $7, $8)", STORE_TERM(self),
                   AC_PG_INT(after->last.batch), AC_PG_TEXT(after->batch_id),
-                  AC_PG_INT(published->last.batch - (published->last.index != 0)),
-                  AC_PG_INT(published->total), AC_PG_INT(self->floor.position), AC_PG_INT(max_txns)));
+                  AC_PG_INT(published->last.index ? 0 : published->last.batch), AC_PG_INT(published->total),
+                  AC_PG_INT(self->floor.position), AC_PG_INT(max_txns)));
     ac_pg_queue_transaction(
         self->conn,
         AC_PG_BINARY_SQL("select * from aftercommit.read_page($1, $2, $3, $4, $5, $6, $7)", STORE_TERM(self),

@@ -75,7 +75,7 @@ create table aftercommit.batch (
   sealed_at timestamptz not null default clock_timestamp(),
   -- Null until the batch is done.
   published_at timestamptz,
-  -- Once it is done: how many events the outbox has published up to here.
+  -- Once it is done: how many events had been published by then.
   total bigint,
   began timestamptz[] not null,
   txns bigint[] not null

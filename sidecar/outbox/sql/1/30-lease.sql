@@ -85,6 +85,24 @@ begin atomic
   on conflict on constraint notice_pkey do update set message = excluded.message, at = now();
 end;
 
+-- Whether this database has the history that a cursor speaks of. A rewind may keep a batch and lose the parking
+-- of some of its events; it then has more of them than the cursor counted.
+create function aftercommit.trace(term_id text, beat bigint, batch bigint, batch_id text, index int, n bigint,
+                                  total bigint, out has_term boolean, out has_batch boolean)
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+declare
+  done bigint := aftercommit.last_done();
+begin
+  has_term := exists (select from aftercommit.term t where t.id = term_id and t.beat >= trace.beat);
+  has_batch := exists (select from aftercommit.batch b where b.no = batch and b.id = batch_id);
+  if has_batch and batch > done then
+    select (select b.total from aftercommit.batch b where b.no = done) + count(*) <= trace.total into has_batch
+    from aftercommit.batch b, unnest(b.began, b.txns) with ordinality t (began, txn, i),
+         lateral (select e.n from aftercommit.event e where (e.began, e.txn) = (t.began, t.txn) offset 0) e
+    where b.no > done and b.no <= batch and (b.no < batch or index = 0 or (t.i, e.n) <= (index, trace.n));
+  end if;
+end $$;
+
 -- After a rewind: later batches get numbers above the lost ones, so that visible() can tell the lost tokens.
 create function aftercommit.skip_batches(term bigint, term_id text, lost bigint) returns void language sql
 begin atomic
