@@ -96,7 +96,6 @@ def test_p5_transactions_that_do_not_overlap_keep_their_order_across_sessions(la
     assert [record.id for record in lab.published()] == ids
 
 
-@pytest.mark.xfail(reason="an early stamp ends behind a later one of its transaction")
 def test_p5_one_transaction_keeps_its_order_whatever_runs_between_its_events(lab, sidecar, db, kafka, source):
     kafka.create_topic(source, partitions=1)
     steps = [

@@ -38,14 +38,20 @@ end $$;
 create function aftercommit.restamp(stamp tid, was_early boolean, nested boolean) returns void
 language plpgsql set search_path = pg_catalog, pg_temp set enable_seqscan = off set enable_tidscan = on
 set jit = off as $$
+declare
+  -- After RESET ALL a transaction has several stamps. None may become final ahead of an older one that is early.
+  older bigint[] := nullif(current_setting('aftercommit.early', true), '');
 begin
   if nested then
     set constraints aftercommit.at_commit deferred;
   end if;
   update aftercommit.stamp s
   set pos = nextval('aftercommit.position'), at = clock_timestamp(), early = nested,
-      armed_by = case when nested or was_early then s.armed_by end
-  where s.ctid = restamp.stamp;
+      armed_by = case when nested or was_early or (s.txn > older[1] and s.pos < older[2]) then s.armed_by end
+  where s.ctid = restamp.stamp returning array[s.txn, s.pos] into older;
+  if was_early then
+    perform set_config('aftercommit.early', older::text, true);
+  end if;
 end $$;
 
 create constraint trigger at_commit after insert on aftercommit.event deferrable initially deferred
