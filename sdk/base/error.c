@@ -18,6 +18,7 @@ ac_status ac_fail(ac_error *error, ac_status status, const char *format, ...) {
     va_start(arguments, format);
     format_text(fresh.message, sizeof fresh.message, format, arguments);
     va_end(arguments);
+    ac_scrub(fresh.message);
     *error = fresh;
     return status;
 }

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/text.h"
 
@@ -30,7 +29,7 @@ void ac_log(ac_log_level level, const char *format, ...) {
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    ac_utf8_mend(message, strlen(message));
+    ac_scrub(message);
     sink.logger(level, message, "", sink.context);
 }
 

@@ -48,6 +48,21 @@ void ac_utf8_mend(char *text, size_t size) {
         text[at] = '?';
 }
 
+void ac_scrub(char *text) {
+    for (char *at = text; (at = strstr(at, "://"));) {
+        at += strlen("://");
+        size_t size = strcspn(at, " \n");
+        char *host = memrchr(at, '@', size);
+        if (host && host > at) {
+            *at = '*';
+            memmove(at + 1, host, strlen(host) + 1);
+            size -= host - at - 1;
+        }
+        at += size;
+    }
+    ac_utf8_mend(text, strlen(text));
+}
+
 char *ac_trim(char *text) {
     const char *start = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
     while (isspace((unsigned char)*start))

@@ -11,6 +11,8 @@ bool ac_bytes_equal(ac_bytes a, ac_bytes b);
 bool ac_utf8_valid(const void *data, size_t size);
 /* Replaces each byte that keeps ac_utf8_valid() from holding with '?'. */
 void ac_utf8_mend(char *text, size_t size);
+/* Makes a message fit to show, in place: mends it, and hides the user and password of any URL in it. */
+void ac_scrub(char *text);
 
 /* Removes a leading byte order mark and the white space around `text`, in place. Returns `text`. */
 char *ac_trim(char *text);

@@ -14,12 +14,17 @@ typedef struct {
     void *context;                            /* What ac_kafka_context() gives those callbacks. */
 } ac_kafka_role;
 
-/* Reads secrets and certificates anew. It does not wait for a broker. */
+/* It does not wait for a broker. What `options` point to must outlive the client, which keeps reading the
+ * password file and the token. Without brokers it only checks the options. */
 AC_MUST_USE ac_status ac_kafka_open(const ac_kafka_options *options, const ac_kafka_role *role,
                                     rd_kafka_t **client, ac_error *error);
 /* Drops unsent messages, and does not close a consumer's group membership. Takes NULL. */
 void ac_kafka_close(rd_kafka_t *client);
 void *ac_kafka_context(const rd_kafka_t *client);
+
+/* librdkafka reads certificates only once. This is true when they have changed since and a new client could
+ * load them; the caller then replaces this one. Cheap enough for any loop; one thread at a time. */
+bool ac_kafka_is_stale(rd_kafka_t *client);
 
 /* Fills `error` with `code`, and with why connections fail if they do. Returns AC_RETRY. */
 ac_status ac_kafka_fail(rd_kafka_t *client, rd_kafka_resp_err_t code, ac_error *error);

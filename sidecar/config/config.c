@@ -1,5 +1,7 @@
 #include "config/config.h"
 
+#include "oauth/token.h"
+
 #define SETTING(...)
 #define SETTING_GROUP(member, ...) extern const setting_group member##_group;
 #include "all_settings.def"
@@ -32,5 +34,9 @@ ac_kafka_options config_kafka(const config *settings) {
     return (ac_kafka_options){.brokers = settings->kafka_brokers,
                               .properties = settings->kafka_properties,
                               .password = settings->kafka_password,
-                              .token_file = settings->kafka_token_file};
+                              .key_password = settings->kafka_key_password,
+                              .token_file = settings->kafka_token_file,
+                              .token_source = settings->oidc_token_url ? oauth_token : NULL,
+                              .token_context = settings,
+                              .token_extensions = settings->kafka_token_extensions};
 }

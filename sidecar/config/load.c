@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "config/yaml.h"
+#include "oauth/token.h"
 
 static const char variable_prefix[] = "AFTERCOMMIT_";
 
@@ -113,7 +114,8 @@ ac_status config_load(setting_store *store, char **arguments, char **environment
                       command_line *line, ac_error *error) {
     /* The first pass only finds out which file lies beneath the variables and flags. */
     AC_TRY(read_layers(store, NULL, arguments, environment, settings, line, false, error));
-    return read_layers(store, settings->config_path, arguments, environment, settings, line, true, error);
+    AC_TRY(read_layers(store, settings->config_path, arguments, environment, settings, line, true, error));
+    return oauth_check_settings(settings, error);
 }
 
 ac_status config_require(const config *settings, const char *keys, ac_error *error) {

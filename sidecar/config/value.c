@@ -120,13 +120,29 @@ static ac_status parse_list(setting_store *store, char *text, setting_list *list
     return AC_OK;
 }
 
+/* Like strsep() at a semicolon or a line's end, but "\;" stands for a semicolon. */
+static char *next_pair(char **text) {
+    char *start = *text;
+    char *from = start;
+    char *to = start;
+    if (!start)
+        return NULL;
+    for (; *from && *from != ';' && *from != '\n'; *to++ = *from++)
+        from += from[0] == '\\' && from[1] == ';';
+    *text = *from ? from + 1 : NULL;
+    *to = '\0';
+    return start;
+}
+
 static ac_status parse_pairs(setting_store *store, char *text, ac_pairs *pairs, ac_error *error) {
-    for (char *value; (value = strsep(&text, ";\n"));) {
+    for (char *value; (value = next_pair(&text));) {
         if (!*ac_trim(value))
             continue;
         const char *name = strsep(&value, "=");
-        if (!value)
-            return ac_fail(error, AC_FATAL, "it is not of the form name=value;name=value");
+        if (!value) {
+            ac_fail(error, AC_FATAL, "it is not of the form name=value;name=value");
+            return ac_hint(error, "write a semicolon inside a value as \\;");
+        }
         AC_TRY(setting_add_pair(store, pairs, name, value, error));
     }
     return AC_OK;

@@ -53,12 +53,21 @@ typedef struct {
     ac_secret password; /* Overrides the URL's. */
 } ac_database;
 
-/* How to reach Kafka. */
+/* Gives the current token for SASL OAUTHBEARER, from malloc(). It is asked every few seconds, from the
+ * library's threads, so it should keep a token that is costly to get. */
+typedef ac_status ac_token_source(const void *context, char **token, ac_error *error);
+
+/* How to reach Kafka. Files named here, and certificates named in `properties`, may be rotated. */
 typedef struct {
     const char *brokers;    /* host:port, comma-separated. */
     ac_pairs properties;    /* Passed to librdkafka. */
     ac_secret password;     /* For SASL PLAIN and SCRAM. */
-    const char *token_file; /* For SASL OAUTHBEARER: a token that something else refreshes. */
+    ac_secret key_password; /* For an encrypted client key, or a key store. */
+    /* For SASL OAUTHBEARER: a file that something else refreshes, or a function. */
+    const char *token_file;
+    ac_token_source *token_source;
+    const void *token_context;
+    ac_pairs token_extensions; /* SASL extensions that go with the token. */
 } ac_kafka_options;
 
 typedef enum { AC_LOG_DEBUG, AC_LOG_INFO, AC_LOG_WARNING, AC_LOG_ERROR } ac_log_level;
