@@ -13,7 +13,7 @@ AC_MUST_USE ac_status ac_grpc_channel_open(const ac_endpoint *endpoint, ac_grpc_
 void ac_grpc_channel_close(ac_grpc_channel *channel);
 
 typedef struct {
-    const char *path; /* "/package.Service/Method" */
+    const char *path; /* "/package.Service/Method", as a literal. */
     const ProtobufCMessageDescriptor *response;
     int64_t deadline_ms; /* INT64_MAX for none. Until then the call waits for the server to come up. */
     ac_pairs headers;    /* Those with a NULL value are left out. */
@@ -34,6 +34,8 @@ AC_MUST_USE ac_status ac_grpc_start(ac_grpc_channel *channel, const ac_grpc_invo
 void ac_grpc_close_writes(ac_grpc_call *call);
 /* Waits until the call is over, which for a stream needs all its messages read. Fills `error` unless OK. */
 grpc_status_code ac_grpc_wait(ac_grpc_call *call, ac_error *error);
+/* The same for a unary call, whose response the caller frees with ac_message_free(). */
+grpc_status_code ac_grpc_answer(ac_grpc_call *call, ProtobufCMessage **response, ac_error *error);
 /* Cancels the call unless it is over. Takes NULL. */
 void ac_grpc_call_free(ac_grpc_call *call);
 

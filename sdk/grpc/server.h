@@ -36,6 +36,8 @@ void ac_grpc_server_stop(ac_grpc_server *server, int64_t deadline_ms);
 /* A unary call's request, and its size on the wire. The call owns it. */
 void *ac_grpc_request(const ac_grpc_call *call);
 size_t ac_grpc_request_size(const ac_grpc_call *call);
+/* The paths of the methods of the call's server; NULL past the last. */
+const char *ac_grpc_method_path(const ac_grpc_call *call, size_t index);
 /* The caller's deadline, or `limit_ms` from now if that is sooner. */
 int64_t ac_grpc_deadline_ms(const ac_grpc_call *call, int64_t limit_ms);
 
@@ -43,5 +45,5 @@ int64_t ac_grpc_deadline_ms(const ac_grpc_call *call, int64_t limit_ms);
 
 /* Sends a last message, and OK. */
 void ac_grpc_reply(ac_grpc_call *call, const ProtobufCMessage *response);
-/* Bytes of the trailers' values that are not printable ASCII are percent-encoded, as is '%'. */
+/* Bytes of the trailers' values that are not printable ASCII are percent-encoded. */
 void ac_grpc_finish(ac_grpc_call *call, grpc_status_code code, const char *message, ac_pairs trailers);

@@ -1,0 +1,132 @@
+#include "grpc/loop.h"
+
+#include <grpc/byte_buffer.h>
+#include <stdlib.h>
+
+#include "base/buffer.h"
+
+static void complete(ac_grpc_batch *batch, bool ok) {
+    if (batch->done)
+        batch->done(batch->call, ok);
+    grpc_byte_buffer_destroy(batch->message);
+    for (size_t i = 0; i < batch->metadata_count; i++) {
+        grpc_slice_unref(batch->metadata[i].key);
+        grpc_slice_unref(batch->metadata[i].value);
+    }
+    free(batch->metadata);
+    grpc_slice_unref(batch->details);
+    ac_grpc_call_release(batch->call);
+    free(batch);
+}
+
+static void *run(void *argument) {
+    ac_grpc_loop *loop = argument;
+    for (;;) {
+        grpc_event event = grpc_completion_queue_next(loop->queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+        if (event.type == GRPC_QUEUE_SHUTDOWN)
+            return NULL;
+        complete(event.tag, event.success);
+    }
+}
+
+void ac_grpc_loop_start(ac_grpc_loop *loop) {
+    grpc_init();
+    *loop = (ac_grpc_loop){.queue = grpc_completion_queue_create_for_next(NULL),
+                           .mutex = PTHREAD_MUTEX_INITIALIZER,
+                           .emptied = PTHREAD_COND_INITIALIZER};
+    loop->thread = ac_thread_start("ac-grpc", run, loop);
+}
+
+void ac_grpc_loop_drain(ac_grpc_loop *loop, int64_t deadline_ms) {
+    pthread_mutex_lock(&loop->mutex);
+    while (loop->call_count && ac_cond_wait(&loop->emptied, &loop->mutex, deadline_ms))
+        continue;
+    pthread_mutex_unlock(&loop->mutex);
+}
+
+void ac_grpc_loop_stop(ac_grpc_loop *loop) {
+    grpc_completion_queue_shutdown(loop->queue);
+    pthread_join(loop->thread, NULL);
+    grpc_completion_queue_destroy(loop->queue);
+    grpc_shutdown();
+}
+
+void *ac_grpc_call_new(ac_grpc_loop *loop, size_t size) {
+    ac_grpc_call *call = ac_alloc(1, size);
+    *call = (ac_grpc_call){.loop = loop,
+                           .references = 1,
+                           .mutex = PTHREAD_MUTEX_INITIALIZER,
+                           .changed = PTHREAD_COND_INITIALIZER};
+    pthread_mutex_lock(&loop->mutex);
+    loop->call_count++;
+    pthread_mutex_unlock(&loop->mutex);
+    return call;
+}
+
+void ac_grpc_call_release(ac_grpc_call *call) {
+    if (--call->references)
+        return;
+    ac_grpc_loop *loop = call->loop;
+    grpc_byte_buffer_destroy(call->received);
+    grpc_metadata_array_destroy(&call->headers);
+    grpc_metadata_array_destroy(&call->trailers);
+    grpc_slice_unref(call->details);
+    if (call->core)
+        grpc_call_unref(call->core);
+    free(call);
+    pthread_mutex_lock(&loop->mutex);
+    if (--loop->call_count == 0)
+        pthread_cond_broadcast(&loop->emptied);
+    pthread_mutex_unlock(&loop->mutex);
+}
+
+ac_grpc_batch *ac_grpc_batch_new(ac_grpc_call *call, void (*done)(ac_grpc_call *call, bool ok)) {
+    ac_grpc_batch *batch = ac_alloc(1, sizeof *batch);
+    batch->call = call;
+    batch->done = done;
+    call->references++;
+    return batch;
+}
+
+grpc_op *ac_grpc_batch_add(ac_grpc_batch *batch, grpc_op_type type) {
+    grpc_op *op = &batch->ops[batch->op_count++];
+    op->op = type;
+    return op;
+}
+
+void ac_grpc_batch_add_message(ac_grpc_batch *batch, const ProtobufCMessage *message) {
+    grpc_slice slice = grpc_slice_malloc(protobuf_c_message_get_packed_size(message));
+    protobuf_c_message_pack(message, GRPC_SLICE_START_PTR(slice));
+    batch->message = grpc_raw_byte_buffer_create(&slice, 1);
+    grpc_slice_unref(slice);
+    ac_grpc_batch_add(batch, GRPC_OP_SEND_MESSAGE)->data.send_message.send_message = batch->message;
+}
+
+/* gRPC takes only printable ASCII. */
+static grpc_slice encode_value(const char *value) {
+    ac_buffer encoded = {0};
+    for (const char *at = value; *at; at++) {
+        if (*at >= ' ' && *at <= '~')
+            ac_buffer_add(&encoded, at, 1);
+        else
+            ac_buffer_printf(&encoded, "%%%02X", (uint8_t)*at);
+    }
+    grpc_slice slice = grpc_slice_from_copied_buffer(encoded.data, encoded.size);
+    ac_buffer_free(&encoded);
+    return slice;
+}
+
+void ac_grpc_batch_set_metadata(ac_grpc_batch *batch, ac_pairs pairs) {
+    for (size_t i = 0; i < pairs.count; i++) {
+        if (!pairs.items[i].value)
+            continue;
+        batch->metadata = ac_realloc(batch->metadata, batch->metadata_count + 1, sizeof *batch->metadata);
+        batch->metadata[batch->metadata_count++] = (grpc_metadata){
+            .key = grpc_slice_from_copied_string(pairs.items[i].name), .value = encode_value(pairs.items[i].value)};
+    }
+}
+
+void ac_grpc_batch_start(ac_grpc_batch *batch) {
+    if (grpc_call_start_batch(batch->call->core, batch->ops, batch->op_count, batch, NULL) != GRPC_CALL_OK)
+        abort(); /* Only a misuse of the interface is refused here; a broken call fails the batch later. */
+}
