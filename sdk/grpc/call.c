@@ -41,7 +41,8 @@ ac_grpc_io ac_grpc_read(ac_grpc_call *call, int64_t deadline_ms, ProtobufCMessag
         ac_grpc_batch_add(batch, GRPC_OP_RECV_MESSAGE)->data.recv_message.recv_message = &call->received;
         ac_grpc_batch_start(batch);
     }
-    while (call->read_state != AC_GRPC_READ_ARRIVED && ac_cond_wait(&call->changed, &call->mutex, deadline_ms))
+    while (call->read_state != AC_GRPC_READ_ARRIVED &&
+           ac_cond_wait(&call->changed, &call->mutex, deadline_ms))
         continue;
     bool arrived = call->read_state == AC_GRPC_READ_ARRIVED;
     if (arrived && call->received)

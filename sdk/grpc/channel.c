@@ -99,8 +99,8 @@ ac_status ac_grpc_channel_open(const ac_endpoint *endpoint, ac_grpc_channel **op
     };
     bool on_socket = target[0] == 'u'; /* Only a socket lacks a name, and needs the last option. */
     grpc_channel_credentials *credentials = credentials_of(endpoint);
-    channel->core =
-        grpc_channel_create(target, credentials, &(grpc_channel_args){AC_COUNT(options) - !on_socket, options});
+    channel->core = grpc_channel_create(target, credentials,
+                                        &(grpc_channel_args){AC_COUNT(options) - !on_socket, options});
     grpc_channel_credentials_release(credentials);
     free(target);
     *opened = channel;

@@ -121,8 +121,9 @@ void ac_grpc_batch_set_metadata(ac_grpc_batch *batch, ac_pairs pairs) {
         if (!pairs.items[i].value)
             continue;
         batch->metadata = ac_realloc(batch->metadata, batch->metadata_count + 1, sizeof *batch->metadata);
-        batch->metadata[batch->metadata_count++] = (grpc_metadata){
-            .key = grpc_slice_from_copied_string(pairs.items[i].name), .value = encode_value(pairs.items[i].value)};
+        batch->metadata[batch->metadata_count++] =
+            (grpc_metadata){.key = grpc_slice_from_copied_string(pairs.items[i].name),
+                            .value = encode_value(pairs.items[i].value)};
     }
 }
 

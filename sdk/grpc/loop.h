@@ -70,4 +70,5 @@ void ac_grpc_batch_add_message(ac_grpc_batch *batch, const ProtobufCMessage *mes
 void ac_grpc_batch_set_metadata(ac_grpc_batch *batch, ac_pairs pairs);
 void ac_grpc_batch_start(ac_grpc_batch *batch);
 
-#define AC_GRPC_OPTION(name, number) {.type = GRPC_ARG_INTEGER, .key = (name), .value.integer = (number)}
+#define AC_GRPC_OPTION(name, number)                                                                         \
+    { .type = GRPC_ARG_INTEGER, .key = (name), .value.integer = (number) }

@@ -105,7 +105,8 @@ static grpc_ssl_certificate_config_reload_status fetch_tls(void *context,
     if (!reread_pems(ports))
         return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     ac_error error;
-    if (ac_grpc_tls_check(listeners->cert_file, listeners->key_file, listeners->client_ca_file, &error) != AC_OK) {
+    if (ac_grpc_tls_check(listeners->cert_file, listeners->key_file, listeners->client_ca_file, &error) !=
+        AC_OK) {
         ac_wrap(&error, "keeping the old TLS files");
         ac_log_error(AC_LOG_WARNING, &error);
         return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;

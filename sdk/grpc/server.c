@@ -187,7 +187,8 @@ static void call_arrived(ac_grpc_call *call, bool ok) {
     }
     ask_for_call(server);
     ac_grpc_batch *end = ac_grpc_batch_new(call, ac_grpc_call_ended);
-    ac_grpc_batch_add(end, GRPC_OP_RECV_CLOSE_ON_SERVER)->data.recv_close_on_server.cancelled = &served->cancelled;
+    ac_grpc_batch_add(end, GRPC_OP_RECV_CLOSE_ON_SERVER)->data.recv_close_on_server.cancelled =
+        &served->cancelled;
     ac_grpc_batch_start(end);
     if (wanted)
         dispatch(served, wanted);
@@ -210,8 +211,8 @@ static void log_for_grpc(gpr_log_func_args *entry) {
     ac_log(AC_LOG_DEBUG, "gRPC: %s", entry->message);
 }
 
-ac_status ac_grpc_server_start(const ac_grpc_listeners *listeners, const ac_grpc_method *methods, size_t count,
-                               ac_grpc_server **started, ac_error *error) {
+ac_status ac_grpc_server_start(const ac_grpc_listeners *listeners, const ac_grpc_method *methods,
+                               size_t count, ac_grpc_server **started, ac_error *error) {
     ac_grpc_server *server = ac_alloc(1, sizeof *server);
     *server = (ac_grpc_server){.ports.listeners = *listeners,
                                .crew = AC_GRPC_CREW_INIT,

@@ -13,7 +13,8 @@ static ac_status fail_file(const char *path, const char *expected, ac_error *err
     return ac_fail(error, AC_FATAL, "could not use \"%s\": it is not %s in PEM form", path, expected);
 }
 
-ac_status ac_grpc_tls_check(const char *cert_file, const char *key_file, const char *ca_file, ac_error *error) {
+ac_status ac_grpc_tls_check(const char *cert_file, const char *key_file, const char *ca_file,
+                            ac_error *error) {
     SSL_CTX *context = SSL_CTX_new(TLS_method());
     if (!context)
         abort();

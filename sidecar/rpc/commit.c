@@ -41,7 +41,8 @@ void commit_run(outbox_service *service, commit_job *job) {
     if (*key)
         asked = digest_work(asked, &WORK_WITH_CANCELS_OF(job->request));
     pipeline line;
-    for (int attempts = 0; attempts == 0 || (attempts == 1 && transaction_deserves_retry(&line)); attempts++) {
+    for (int attempts = 0; attempts == 0 || (attempts == 1 && transaction_deserves_retry(&line));
+         attempts++) {
         line = (pipeline){.deadline_ms = job->deadline_ms,
                           .is_unwanted = transaction_caller_left,
                           .context = job->call,
@@ -83,7 +84,8 @@ bool commit_run_together(outbox_service *service, commit_job *jobs) {
     pipeline line = {.is_unwanted = every_caller_left, .context = jobs, .use_plans = true};
     for (commit_job *job = jobs; job; job = job->next)
         line.deadline_ms = AC_MAX(line.deadline_ms, job->deadline_ms);
-    bool begun = transaction_begin(&line, &service->sessions, AFTERCOMMIT__V1__ISOLATION__ISOLATION_READ_COMMITTED);
+    bool begun =
+        transaction_begin(&line, &service->sessions, AFTERCOMMIT__V1__ISOLATION__ISOLATION_READ_COMMITTED);
     if (begun) {
         add_together(&line, jobs);
         transaction_commit(&line);
@@ -122,8 +124,9 @@ void commit_answer(outbox_service *service, commit_job *job) {
         ac_buffer ids = {0};
         for (size_t i = 0; i < response->n_event_ids; i++)
             ac_buffer_add(&ids, response->event_ids[i], strlen(response->event_ids[i]) + 1);
-        publication_await(service->desk,
-                          &(publication_wish){job->call, job->deadline_ms, {ids.data, ids.size}, reply, response});
+        publication_await(
+            service->desk,
+            &(publication_wish){job->call, job->deadline_ms, {ids.data, ids.size}, reply, response});
         ac_buffer_free(&ids);
     }
     free(job);

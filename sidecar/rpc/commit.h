@@ -17,8 +17,8 @@ typedef struct commit_job {
 
 /* In a transaction of its own. */
 void commit_run(outbox_service *service, commit_job *job);
-/* A list of jobs that have only events, in one transaction. False if that failed and each must run alone, to find
- * out which is at fault. */
+/* A list of jobs that have only events, in one transaction. False if that failed and each must run alone, to
+ * find out which is at fault. */
 bool commit_run_together(outbox_service *service, commit_job *jobs);
 /* Answers a job that has run, if need be later, and frees it. */
 void commit_answer(outbox_service *service, commit_job *job);

@@ -55,7 +55,8 @@ static char *headers_of(const Aftercommit__V1__Event *event, trace context) {
             context = (trace){0};
     }
     if (context.parent.data)
-        json_object_set_new(headers, AC_HEADER_TRACEPARENT, json_stringn(context.parent.data, context.parent.size));
+        json_object_set_new(headers, AC_HEADER_TRACEPARENT,
+                            json_stringn(context.parent.data, context.parent.size));
     if (context.state.data && !json_object_get(headers, TRACESTATE))
         json_object_set_new(headers, TRACESTATE, json_stringn(context.state.data, context.state.size));
     char *text = json_dumps(headers, JSON_COMPACT);
@@ -117,7 +118,8 @@ static void draft_event(const Aftercommit__V1__Event *event, const char *headers
 static void add_draft(emitter *self, pipeline *line, draft event, Aftercommit__V1__CommitResponse *response) {
     size_t count = response->n_event_ids;
     if (count == LIMIT_EVENTS)
-        failure_set(&line->fault, GRPC_STATUS_OUT_OF_RANGE, "the rows make more than %d events", LIMIT_EVENTS);
+        failure_set(&line->fault, GRPC_STATUS_OUT_OF_RANGE, "the rows make more than %d events",
+                    LIMIT_EVENTS);
     if (self->bytes > LIMIT_EMITTED_BYTES)
         failure_set(&line->fault, GRPC_STATUS_OUT_OF_RANGE, "the events have more than %d bytes together",
                     LIMIT_EMITTED_BYTES);
@@ -143,8 +145,8 @@ static const char *content_type_of(Oid type) {
     return type == TYPE_BYTEA ? NULL : type == TYPE_JSON || type == TYPE_JSONB ? JSON_TYPE : TEXT_TYPE;
 }
 
-static void add_rows(emitter *self, pipeline *line, const Aftercommit__V1__FromRows *from, const draft *template,
-                     Aftercommit__V1__CommitResponse *response) {
+static void add_rows(emitter *self, pipeline *line, const Aftercommit__V1__FromRows *from,
+                     const draft *template, Aftercommit__V1__CommitResponse *response) {
     const Aftercommit__V1__Result *result = response->results[from->statement];
     bool has_column = from->payload_case == AFTERCOMMIT__V1__FROM_ROWS__PAYLOAD_PAYLOAD_COLUMN;
     const char *names[EMITTER_COLUMNS] = {[KEY] = from->key_column,
@@ -153,7 +155,8 @@ static void add_rows(emitter *self, pipeline *line, const Aftercommit__V1__FromR
                                           [PAYLOAD] = has_column ? from->payload_column : NULL};
     size_t columns[EMITTER_COLUMNS] = {0};
     if (!result->n_columns)
-        failure_set(&line->fault, GRPC_STATUS_INVALID_ARGUMENT, "from_rows names it, but it has no RETURNING");
+        failure_set(&line->fault, GRPC_STATUS_INVALID_ARGUMENT,
+                    "from_rows names it, but it has no RETURNING");
     for (size_t part = 0; part < EMITTER_COLUMNS; part++)
         if (names[part] && *names[part])
             rows_find_column(line, result, names[part], &columns[part]);
@@ -168,7 +171,8 @@ static void add_rows(emitter *self, pipeline *line, const Aftercommit__V1__FromR
             if (names[part] && *names[part])
                 event.parts[part] = rows_value_bytes(result->rows[row]->values[columns[part]]);
         if (has_column)
-            set_payload(&event, event.parts[PAYLOAD], content_type_of(result->columns[columns[PAYLOAD]]->type_oid));
+            set_payload(&event, event.parts[PAYLOAD],
+                        content_type_of(result->columns[columns[PAYLOAD]]->type_oid));
         if (json)
             set_payload(&event, ac_text_bytes(json[row]), JSON_TYPE);
         add_draft(self, line, event, response);
@@ -201,13 +205,13 @@ void emitter_queue(emitter *self, pipeline *line) {
             ac_bytes elements = ac_pg_elements(arguments[i].bytes);
             ac_pg_elements_next(&elements, &arguments[i].bytes);
             arguments[i].type = self->columns[i].type;
-
         }
     }
     const char *sql = count == 1 ? "select aftercommit.emit($1, $2, $3, $4, $5, $6, $7::jsonb, $8, $9)"
                                  : "select aftercommit.emit_all($1, $2, $3, $4, $5, $6, $7, $8, $9) is null";
     if (count)
-        pipeline_queue(line, &(query){.sql = sql, .parameters = arguments, .parameter_count = EMITTER_COLUMNS});
+        pipeline_queue(line,
+                       &(query){.sql = sql, .parameters = arguments, .parameter_count = EMITTER_COLUMNS});
     for (size_t i = 0; i < EMITTER_COLUMNS; i++)
         ac_buffer_free(&self->columns[i].buffer);
     *self = (emitter){0};

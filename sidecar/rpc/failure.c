@@ -66,7 +66,8 @@ void failure_finish(const failure *fault, ac_grpc_call *call) {
     char *statement = fault->statement_number ? ac_format("%zu", fault->statement_number - 1) : NULL;
     char *item = fault->item_number ? ac_format("%" PRIu64, fault->item_number - 1) : NULL;
     const ac_pair trailers[] = {
-        {AC_TRAILER_OUTCOME, fault->code == GRPC_STATUS_UNKNOWN ? AC_OUTCOME_UNKNOWN : AC_OUTCOME_NOT_COMMITTED},
+        {AC_TRAILER_OUTCOME,
+         fault->code == GRPC_STATUS_UNKNOWN ? AC_OUTCOME_UNKNOWN : AC_OUTCOME_NOT_COMMITTED},
         {AC_TRAILER_SQLSTATE, *fault->error.sqlstate ? fault->error.sqlstate : NULL},
         {AC_TRAILER_CONSTRAINT, *fault->error.constraint ? fault->error.constraint : NULL},
         {AC_TRAILER_STATEMENT, statement},

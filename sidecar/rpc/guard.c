@@ -69,10 +69,13 @@ ac_status guard_check(const char *sql, ac_error *error) {
                 (int)word.size, (const char *)word.data);
         return ac_hint(error, "leave it out; Transact has steps for savepoints");
     }
-    if (is_among(word, "prepare execute deallocate discard reset listen unlisten load copy declare fetch move "
-                       "close vacuum checkpoint cluster reindex"))
-        return ac_fail(error, AC_REJECT, "%.*s is not allowed in a call", (int)word.size, (const char *)word.data);
-    return ac_fail(error, AC_REJECT, "the SQL does not begin with a command such as INSERT, UPDATE or SELECT");
+    if (is_among(word,
+                 "prepare execute deallocate discard reset listen unlisten load copy declare fetch move "
+                 "close vacuum checkpoint cluster reindex"))
+        return ac_fail(error, AC_REJECT, "%.*s is not allowed in a call", (int)word.size,
+                       (const char *)word.data);
+    return ac_fail(error, AC_REJECT,
+                   "the SQL does not begin with a command such as INSERT, UPDATE or SELECT");
 }
 
 bool guard_may_return_rows(const char *sql) {

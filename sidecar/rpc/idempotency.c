@@ -16,9 +16,11 @@ void idempotency_claim(pipeline *line, const char *key, const digest *asked) {
 void idempotency_store(pipeline *line, const char *key, const Aftercommit__V1__CommitResponse *response) {
     ProtobufCBinaryData packed = ac_message_pack(&response->base);
     parameter values[] = {PARAMETER_TEXT(key), PARAMETER_BINARY(ac_message_bytes(packed))};
-    pipeline_queue(line, &(query){.sql = "insert into aftercommit.request (key, digest, response) values ($1, '', $2) "
-                                  "on conflict (key) do update set response = excluded.response",
-                                  values, AC_COUNT(values)});
+    pipeline_queue(
+        line, &(query){.sql = "insert into aftercommit.request (key, digest, response) values ($1, '', $2) "
+                              "on conflict (key) do update set response = excluded.response",
+                       values,
+                       AC_COUNT(values)});
     free(packed.data);
 }
 
@@ -41,16 +43,19 @@ void idempotency_queue(idempotency_batch *batch, pipeline *line) {
                           PARAMETER_BINARY(ac_pg_array_bytes(&batch->responses))};
     pipeline_queue_sql(line, "set local lock_timeout = '20ms'");
     pipeline_queue(line, &(query){.sql = "insert into aftercommit.request (key, digest, response) "
-                                  "select * from unnest($1::text[], $2::bytea[], $3::bytea[])",
-                                  values, AC_COUNT(values)});
+                                         "select * from unnest($1::text[], $2::bytea[], $3::bytea[])",
+                                  values,
+                                  AC_COUNT(values)});
     ac_buffer_free(&batch->keys.buffer);
     ac_buffer_free(&batch->digests.buffer);
     ac_buffer_free(&batch->responses.buffer);
 }
 
-static Aftercommit__V1__CommitResponse *read_response(const PGresult *rows, const digest *asked, failure *fault) {
+static Aftercommit__V1__CommitResponse *read_response(const PGresult *rows, const digest *asked,
+                                                      failure *fault) {
     if (PQntuples(rows) && !ac_bytes_equal(ac_pg_bytes(rows, 0, 0), (ac_bytes){asked, sizeof *asked})) {
-        failure_set(fault, GRPC_STATUS_INVALID_ARGUMENT, "the idempotency key was used for a different request");
+        failure_set(fault, GRPC_STATUS_INVALID_ARGUMENT,
+                    "the idempotency key was used for a different request");
         ac_hint(&fault->error, "give each request its own key, and repeat a request unchanged");
         return NULL;
     }
@@ -79,8 +84,8 @@ Aftercommit__V1__CommitResponse *idempotency_replay(pipeline *line, session_pool
         session_give(pool, used);
     }
     if (!rows) {
-        failure_set(&line->fault, GRPC_STATUS_UNKNOWN, "could not read the idempotency key's first response: %s",
-                    error.message);
+        failure_set(&line->fault, GRPC_STATUS_UNKNOWN,
+                    "could not read the idempotency key's first response: %s", error.message);
         return NULL;
     }
     Aftercommit__V1__CommitResponse *response = read_response(rows, asked, &line->fault);

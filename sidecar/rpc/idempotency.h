@@ -5,7 +5,8 @@
 #include "rpc/digest.h"
 #include "rpc/pipeline.h"
 
-/* Waits for an open transaction with the same key. If one has committed, the pipeline fails with `key_taken`. */
+/* Waits for an open transaction with the same key. If one has committed, the pipeline fails with `key_taken`.
+ */
 void idempotency_claim(pipeline *line, const char *key, const digest *asked);
 /* For a claimed key. */
 void idempotency_store(pipeline *line, const char *key, const Aftercommit__V1__CommitResponse *response);

@@ -45,8 +45,8 @@ static void report(import *run) {
 }
 
 static void load_progress(import *run) {
-    const ac_pg_statement *find =
-        AC_PG_BINARY_SQL("select committed, digest from aftercommit.import where key = $1", AC_PG_TEXT(run->key));
+    const ac_pg_statement *find = AC_PG_BINARY_SQL(
+        "select committed, digest from aftercommit.import where key = $1", AC_PG_TEXT(run->key));
     session *used;
     PGresult *rows = NULL;
     ac_error *error = &run->fault.error;
@@ -77,7 +77,8 @@ static void open_import(import *run, const Aftercommit__V1__ImportRequest *first
     run->verifying = run->next_item == 0 && run->committed > 0;
     if (run->next_item > run->committed)
         failure_set(&run->fault, GRPC_STATUS_FAILED_PRECONDITION,
-                    "first_item is %" PRIu64 ", but only %" PRIu64 " items have committed", run->next_item, run->committed);
+                    "first_item is %" PRIu64 ", but only %" PRIu64 " items have committed", run->next_item,
+                    run->committed);
     if (!run->fault.code)
         report(run);
 }
@@ -94,10 +95,14 @@ static void queue_progress(import *run, pipeline *line, size_t count, const dige
     char *to = ac_format("%" PRIu64, run->committed + count);
     parameter values[] = {PARAMETER_TEXT(run->key), PARAMETER_TEXT(from), PARAMETER_TEXT(to),
                           PARAMETER_BINARY((ac_bytes){after, sizeof *after})};
-    pipeline_queue(line, &(query){.sql = "insert into aftercommit.import as i (key, committed, digest) values ($1, $3, $4) "
-                                  "on conflict (key) do update set committed = $3, digest = $4, updated_at = now() "
-                                  "where i.committed = $2",
-                                  values, AC_COUNT(values), check_advanced});
+    pipeline_queue(
+        line,
+        &(query){.sql = "insert into aftercommit.import as i (key, committed, digest) values ($1, $3, $4) "
+                        "on conflict (key) do update set committed = $3, digest = $4, updated_at = now() "
+                        "where i.committed = $2",
+                 values,
+                 AC_COUNT(values),
+                 check_advanced});
     pipeline_settle(line);
     free(from);
     free(to);
@@ -138,7 +143,8 @@ static bool may_blame_an_item(grpc_status_code code) {
 /* A batch that fails is halved, so that exactly the items before the bad one commit. */
 static void commit_or_split(import *run, Aftercommit__V1__ImportItem **items, size_t count) {
     pipeline line;
-    for (int attempts = 0; attempts == 0 || (attempts == 1 && transaction_deserves_retry(&line)); attempts++) {
+    for (int attempts = 0; attempts == 0 || (attempts == 1 && transaction_deserves_retry(&line));
+         attempts++) {
         line = (pipeline){.deadline_ms = deadline_of(run),
                           .is_unwanted = transaction_caller_left,
                           .context = run->call,
@@ -169,7 +175,8 @@ static void fail_other_items(import *run) {
     if (run->fault.code)
         return;
     failure_set(&run->fault, GRPC_STATUS_INVALID_ARGUMENT,
-                "these are not the %" PRIu64 " items that have committed under this import_key", run->committed);
+                "these are not the %" PRIu64 " items that have committed under this import_key",
+                run->committed);
     ac_hint(&run->fault.error, "resume with the same items in the same order, or use a new key");
 }
 
@@ -210,11 +217,13 @@ static void take_item(import *run, Aftercommit__V1__ImportItem **slot) {
 static bool take_request(import *run) {
     ProtobufCMessage *message;
     ac_error error;
-    ac_grpc_io io = ac_grpc_read(run->call, run->count ? run->batch_due_ms : ac_now_ms() + WATCH_MS, &message, &error);
+    ac_grpc_io io =
+        ac_grpc_read(run->call, run->count ? run->batch_due_ms : ac_now_ms() + WATCH_MS, &message, &error);
     Aftercommit__V1__ImportRequest *request = (Aftercommit__V1__ImportRequest *)message;
     if (request && !run->key)
         open_import(run, request);
-    for (size_t i = 0; request && i < request->n_items && !run->fault.code && !run->service->sidecar->stop_deadline_ms; i++)
+    for (size_t i = 0;
+         request && i < request->n_items && !run->fault.code && !run->service->sidecar->stop_deadline_ms; i++)
         take_item(run, &request->items[i]);
     ac_message_free(request);
     if (io != AC_GRPC_DONE)
@@ -222,12 +231,13 @@ static bool take_request(import *run) {
     if (io == AC_GRPC_MALFORMED && !run->fault.code)
         run->fault = (failure){.code = GRPC_STATUS_INVALID_ARGUMENT, .error = error};
     if (run->service->sidecar->stop_deadline_ms)
-        failure_set(&run->fault, GRPC_STATUS_UNAVAILABLE, "the sidecar is stopping; resume with the same import_key");
+        failure_set(&run->fault, GRPC_STATUS_UNAVAILABLE,
+                    "the sidecar is stopping; resume with the same import_key");
     return io != AC_GRPC_CLOSED;
 }
 
 void import_serve(ac_grpc_call *call, void *context) {
-    import run = {.service = context, .call = call};
+import run = {.service = context, .call = call };
     while (!run.fault.code && take_request(&run))
         continue;
     flush_batch(&run);

@@ -42,7 +42,8 @@ static void offer_outbox(outbox_service *service) {
     /* Commit and Transact keep their own counts, which leave out the calls that only wait until published. */
     rpc_offer(&(ac_grpc_method){"/aftercommit.v1.Outbox/Commit", AC_GRPC_QUICK,
                                 &aftercommit__v1__commit_request__descriptor, commit_serve, service,
-                                settings->rpc_connections + settings->rpc_queue + LIMIT_WAITERS, .refusal = refusal});
+                                settings->rpc_connections + settings->rpc_queue + LIMIT_WAITERS,
+                                .refusal = refusal});
     rpc_offer(&(ac_grpc_method){"/aftercommit.v1.Outbox/Transact", AC_GRPC_STREAM,
                                 &aftercommit__v1__transact_request__descriptor, transact_serve, service,
                                 settings->rpc_transactions + LIMIT_WAITERS, .refusal = refusal});

@@ -10,7 +10,7 @@
 #include "rpc/bounds.h"
 
 enum {
-    WATCH_MS = 50,       /* How often a waiting pipeline looks whether its caller has left. */
+    WATCH_MS = 50,         /* How often a waiting pipeline looks whether its caller has left. */
     CANCEL_AGAIN_MS = 500, /* A cancel request that arrives between two statements is ignored. */
     CANCEL_ATTEMPTS = 4,
     DRAIN_MS = 2000,
@@ -42,12 +42,14 @@ static bool send_query(pipeline *line, const query *next) {
     line->session->one_off |= total > 2 * LARGE_BYTES;
     PGconn *conn = line->session->conn;
     bool is_new = false;
-    const char *name = line->use_plans ? session_plan_name(line->session, next->sql, types, count, &is_new) : NULL;
+    const char *name =
+        line->use_plans ? session_plan_name(line->session, next->sql, types, count, &is_new) : NULL;
     line->reused_plan |= name && !is_new;
     if (is_new)
         remember(line, &(query){.statement_number = next->statement_number});
     remember(line, next);
-    bool sent = PQenterPipelineMode(conn) && (!is_new || PQsendPrepare(conn, name, next->sql, count, types)) &&
+    bool sent = PQenterPipelineMode(conn) &&
+                (!is_new || PQsendPrepare(conn, name, next->sql, count, types)) &&
                 (name ? PQsendQueryPrepared(conn, name, count, values, sizes, formats, 0)
                       : PQsendQueryParams(conn, next->sql, count, types, values, sizes, formats, 0));
     free((void *)values);
@@ -145,7 +147,8 @@ static bool has_commit(const pipeline *line) {
 
 static void fail_unknown(pipeline *line, const char *cause) {
     failure unknown = {0};
-    failure_set(&unknown, GRPC_STATUS_UNKNOWN, "it is not known whether the transaction committed: %s", cause);
+    failure_set(&unknown, GRPC_STATUS_UNKNOWN, "it is not known whether the transaction committed: %s",
+                cause);
     ac_hint(&unknown.error, "send it again with the same idempotency key to find out");
     line->fault = unknown;
 }
@@ -161,7 +164,8 @@ static void fail_lost(pipeline *line, const char *cause) {
 }
 
 static void fail_query(pipeline *line, const query *failed, const PGresult *result, const ac_error *error) {
-    /* Only PostgreSQL itself names a source file. What a pooler or libpq says does not show how far it got. */
+    /* Only PostgreSQL itself names a source file. What a pooler or libpq says does not show how far it got.
+     */
     const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
     bool from_server = severity && PQresultErrorField(result, PG_DIAG_SOURCE_FILE);
     if (!from_server || (failed->role == QUERY_COMMIT && strcmp(severity, "ERROR") != 0)) {
@@ -193,7 +197,8 @@ static void take_results(pipeline *line, const query *current) {
         ac_error error;
         more = PQresultStatus(result) == PGRES_SINGLE_TUPLE;
         if (!result)
-            fail_lost(line, line->interrupted ? "PostgreSQL did not answer" : "lost the connection to PostgreSQL");
+            fail_lost(line,
+                      line->interrupted ? "PostgreSQL did not answer" : "lost the connection to PostgreSQL");
         else if (!more && ac_pg_check(conn, result, &error) != AC_OK)
             fail_query(line, current, result, &error);
         else if (current->role == QUERY_COMMIT)

@@ -114,16 +114,18 @@ static PGresult *find_parked(publication_desk *desk, int64_t drained) {
     pthread_mutex_lock(&desk->mutex);
     for (waiter *each = desk->waiters; each; each = each->next) {
         const char *all = each->wish.ids.data;
-        for (size_t at = 0; is_drained(each, drained) && at < each->wish.ids.size; at += strlen(all + at) + 1) {
+        for (size_t at = 0; is_drained(each, drained) && at < each->wish.ids.size;
+             at += strlen(all + at) + 1) {
             ac_pg_array_add(&ids, ac_text_bytes(all + at));
             ac_pg_array_add_int(&numbers, each->number);
         }
     }
     pthread_mutex_unlock(&desk->mutex);
-    PGresult *rows = ask(desk, AC_PG_SQL("select null::bigint, exists (select from aftercommit.hold) union "
-                                         "select n, null from unnest($1::text[], $2::bigint[]) u (id, n) "
-                                         "where aftercommit.is_parked(id) order by 1 nulls first",
-                                         AC_PG_BYTES(ac_pg_array_bytes(&ids)), AC_PG_BYTES(ac_pg_array_bytes(&numbers))));
+    PGresult *rows =
+        ask(desk, AC_PG_SQL("select null::bigint, exists (select from aftercommit.hold) union "
+                            "select n, null from unnest($1::text[], $2::bigint[]) u (id, n) "
+                            "where aftercommit.is_parked(id) order by 1 nulls first",
+                            AC_PG_BYTES(ac_pg_array_bytes(&ids)), AC_PG_BYTES(ac_pg_array_bytes(&numbers))));
     ac_buffer_free(&ids.buffer);
     ac_buffer_free(&numbers.buffer);
     return rows;
@@ -177,8 +179,10 @@ static void *ask_again_and_again(void *argument) {
 
 publication_desk *publication_desk_new(session_pool *pool) {
     publication_desk *desk = ac_alloc(1, sizeof *desk);
-    *desk = (publication_desk){
-        .pool = pool, .ask_bell = AC_BELL_INIT, .timer_bell = AC_BELL_INIT, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *desk = (publication_desk){.pool = pool,
+                               .ask_bell = AC_BELL_INIT,
+                               .timer_bell = AC_BELL_INIT,
+                               .mutex = PTHREAD_MUTEX_INITIALIZER};
     desk->asker = ac_thread_start("ac-published", ask_again_and_again, desk);
     desk->timer = ac_thread_start("ac-pending", keep_deadlines, desk);
     return desk;
@@ -215,5 +219,6 @@ void publication_await(publication_desk *desk, const publication_wish *wish) {
     }
     pthread_mutex_unlock(&desk->mutex);
     if (!admitted)
-        wish->answer(wish->call, wish->ids.size ? PUBLICATION(PENDING) : PUBLICATION(PUBLISHED), wish->context);
+        wish->answer(wish->call, wish->ids.size ? PUBLICATION(PENDING) : PUBLICATION(PUBLISHED),
+                     wish->context);
 }

@@ -1,5 +1,5 @@
-/* Admitting Commit calls and giving them threads. Small calls that have only events wait in a lane of their own,
- * and all that have gathered there share the next transaction. */
+/* Admitting Commit calls and giving them threads. Small calls that have only events wait in a lane of their
+ * own, and all that have gathered there share the next transaction. */
 #include <stdlib.h>
 #include <utlist.h>
 
@@ -134,7 +134,8 @@ static bool reserve_room(commit_queue *queue, const config *settings, size_t siz
     pthread_mutex_lock(&queue->mutex);
     /* Large requests never crowd out small ones. */
     size_t limit = size <= SMALL_BYTES ? LIMIT_PENDING_BYTES + LIMIT_PENDING_BYTES / 4 : LIMIT_PENDING_BYTES;
-    bool room = queue->job_count < settings->rpc_connections + settings->rpc_queue && queue->bytes + size <= limit;
+    bool room =
+        queue->job_count < settings->rpc_connections + settings->rpc_queue && queue->bytes + size <= limit;
     if (room) {
         queue->job_count++;
         queue->bytes += size;
@@ -161,7 +162,8 @@ void commit_serve(ac_grpc_call *call, void *context) {
     job->call = call;
     job->request = request;
     job->deadline_ms = transaction_deadline_ms(call, settings->rpc_timeout_ms);
-    if (!request->n_statements && !request->n_cancel_ids && request->n_events <= SMALL_EVENTS && size <= SMALL_BYTES)
+    if (!request->n_statements && !request->n_cancel_ids && request->n_events <= SMALL_EVENTS &&
+        size <= SMALL_BYTES)
         add_together(service, job);
     else
         add_alone(service, job);

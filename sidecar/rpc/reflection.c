@@ -66,8 +66,10 @@ bool reflection_has_service(const char *name) {
 
 static void add_with_imports(Grpc__Reflection__V1__FileDescriptorResponse *files, ac_bytes file) {
     size_t at = files->n_file_descriptor_proto++;
-    files->file_descriptor_proto = ac_realloc(files->file_descriptor_proto, at + 1, sizeof(ProtobufCBinaryData));
-    files->file_descriptor_proto[at] = (ProtobufCBinaryData){file.size, (uint8_t *)ac_copy(file.data, file.size)};
+    files->file_descriptor_proto =
+        ac_realloc(files->file_descriptor_proto, at + 1, sizeof(ProtobufCBinaryData));
+    files->file_descriptor_proto[at] =
+        (ProtobufCBinaryData){file.size, (uint8_t *)ac_copy(file.data, file.size)};
     for (ac_wire_field field; ac_wire_next(&file, &field);)
         if (field.number == FILE_IMPORT)
             add_with_imports(files, file_named(field.content));

@@ -20,12 +20,14 @@ static ac_status check_statement(const Aftercommit__V1__Statement *statement, si
         if (value->kind_case != AFTERCOMMIT__V1__VALUE__KIND_FROM)
             continue;
         if (value->from->statement >= index || !*value->from->column)
-            return ac_fail(error, AC_REJECT, "params[%zu].from must name an earlier statement and a column", i);
+            return ac_fail(error, AC_REJECT, "params[%zu].from must name an earlier statement and a column",
+                           i);
     }
     return AC_OK;
 }
 
-static ac_status check_from_rows(const Aftercommit__V1__Event *event, size_t statement_count, ac_error *error) {
+static ac_status check_from_rows(const Aftercommit__V1__Event *event, size_t statement_count,
+                                 ac_error *error) {
     const Aftercommit__V1__FromRows *from = event->from_rows;
     if (from->statement >= statement_count)
         return ac_fail(error, AC_REJECT, "from_rows names statement %u, which this message does not have",
@@ -55,7 +57,8 @@ static ac_status check_event(const Aftercommit__V1__Event *event, size_t stateme
     const Google__Protobuf__Timestamp *at = event->deliver_at;
     if (!*event->topic || !*event->type)
         return ac_fail(error, AC_REJECT, "the event has no %s", *event->topic ? "type" : "topic");
-    if (at && (at->seconds < year_1_s || at->seconds >= year_10000_s || at->nanos < 0 || at->nanos > 999999999))
+    if (at &&
+        (at->seconds < year_1_s || at->seconds >= year_10000_s || at->nanos < 0 || at->nanos > 999999999))
         return ac_fail(error, AC_REJECT, "deliver_at is not a time in the years 1 to 9999");
     if (event->payload_case == AFTERCOMMIT__V1__EVENT__PAYLOAD_JSON)
         AC_TRY(json_check(event->json, error));
@@ -98,7 +101,8 @@ ac_status request_check_step(const Aftercommit__V1__TransactRequest *request, ac
     case AFTERCOMMIT__V1__TRANSACT_REQUEST__STEP_ROLLBACK_TO:
     case AFTERCOMMIT__V1__TRANSACT_REQUEST__STEP_RELEASE:
         if (!*request->savepoint || strlen(request->savepoint) > LIMIT_SAVEPOINT_BYTES)
-            return ac_fail(error, AC_REJECT, "a savepoint's name must have 1 to %d bytes", LIMIT_SAVEPOINT_BYTES);
+            return ac_fail(error, AC_REJECT, "a savepoint's name must have 1 to %d bytes",
+                           LIMIT_SAVEPOINT_BYTES);
         return AC_OK;
     case AFTERCOMMIT__V1__TRANSACT_REQUEST__STEP_COMMIT:
     case AFTERCOMMIT__V1__TRANSACT_REQUEST__STEP_ROLLBACK:

@@ -18,8 +18,9 @@ typedef struct {
 #define WORK_OF(message)                                                                                     \
     ((work){(message)->statements, (message)->n_statements, (message)->events, (message)->n_events, NULL, 0})
 /* For one that also has `cancel_ids`. */
-#define WORK_WITH_CANCELS_OF(message) \
-    ((work){(message)->statements, (message)->n_statements, (message)->events, (message)->n_events, (message)->cancel_ids, (message)->n_cancel_ids})
+#define WORK_WITH_CANCELS_OF(message)                                                                        \
+    ((work){(message)->statements, (message)->n_statements, (message)->events, (message)->n_events,          \
+            (message)->cancel_ids, (message)->n_cancel_ids})
 
 /* AC_REJECT, with a message that names the field, unless the work is well-formed and its SQL is allowed. */
 AC_MUST_USE ac_status request_check_work(const work *order, ac_error *error);

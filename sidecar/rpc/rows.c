@@ -20,13 +20,16 @@ ac_bytes rows_value_bytes(const Aftercommit__V1__Value *value) {
     return ac_text_bytes(value->kind_case == KIND(TEXT) ? value->text : NULL);
 }
 
-bool rows_find_column(pipeline *line, const Aftercommit__V1__Result *result, const char *name, size_t *column) {
+bool rows_find_column(pipeline *line, const Aftercommit__V1__Result *result, const char *name,
+                      size_t *column) {
     for (*column = 0; *column < result->n_columns; ++*column)
         if (strcmp(result->columns[*column]->name, name) == 0)
             return true;
     if (!line->fault.code) {
-        failure_set(&line->fault, GRPC_STATUS_INVALID_ARGUMENT, "the statement returns no column \"%s\"", name);
-        ac_hint(&line->fault.error, "name it in RETURNING or SELECT; PostgreSQL writes unquoted names in lower case");
+        failure_set(&line->fault, GRPC_STATUS_INVALID_ARGUMENT, "the statement returns no column \"%s\"",
+                    name);
+        ac_hint(&line->fault.error,
+                "name it in RETURNING or SELECT; PostgreSQL writes unquoted names in lower case");
     }
     return false;
 }
@@ -35,7 +38,8 @@ static void read_columns(pipeline *line, const PGresult *rows, Aftercommit__V1__
     result->n_columns = PQnfields(rows);
     result->columns = ac_alloc(result->n_columns, sizeof *result->columns);
     for (int i = 0; i < PQnfields(rows); i++) {
-        Aftercommit__V1__Column *column = result->columns[i] = ac_message_new(&aftercommit__v1__column__descriptor);
+        Aftercommit__V1__Column *column = result->columns[i] =
+            ac_message_new(&aftercommit__v1__column__descriptor);
         column->name = ac_strdup(PQfname(rows, i));
         column->type_oid = PQftype(rows, i);
         pipeline_charge(line, PART_BYTES + strlen(column->name));
@@ -65,7 +69,8 @@ static void read_result(pipeline *line, const query *self, const PGresult *rows)
     for (int i = 0; i < PQntuples(rows) && pipeline_charge(line, PART_BYTES); i++) {
         if ((result->n_rows & (result->n_rows - 1)) == 0)
             result->rows = ac_realloc((void *)result->rows, 2 * result->n_rows, sizeof *result->rows);
-        Aftercommit__V1__Row *row = result->rows[result->n_rows++] = ac_message_new(&aftercommit__v1__row__descriptor);
+        Aftercommit__V1__Row *row = result->rows[result->n_rows++] =
+            ac_message_new(&aftercommit__v1__row__descriptor);
         row->values = ac_alloc(result->n_columns, sizeof *row->values);
         for (; row->n_values < result->n_columns; row->n_values++)
             row->values[row->n_values] = read_value(line, rows, i, (int)row->n_values);
@@ -110,13 +115,14 @@ static const Aftercommit__V1__Value *resolve(pipeline *line, const Aftercommit__
                                              Aftercommit__V1__Result **results) {
     const Aftercommit__V1__Result *result = results[from->statement];
     size_t column;
-    if ((!result->n_columns && !pipeline_settle(line)) || !rows_find_column(line, result, from->column, &column))
+    if ((!result->n_columns && !pipeline_settle(line)) ||
+        !rows_find_column(line, result, from->column, &column))
         return NULL;
     if (result->n_rows == 1)
         return result->rows[0]->values[column];
     failure_set(&line->fault, GRPC_STATUS_FAILED_PRECONDITION,
-                "it takes a value from statements[%u], which returned %zu rows instead of one", from->statement,
-                result->n_rows);
+                "it takes a value from statements[%u], which returned %zu rows instead of one",
+                from->statement, result->n_rows);
     return NULL;
 }
 
@@ -128,7 +134,8 @@ void rows_queue_statement(pipeline *line, const Aftercommit__V1__Statement *stat
     for (size_t i = 0; i < count && !line->fault.code; i++) {
         const Aftercommit__V1__Value *value = statement->params[i];
         if (value->kind_case == KIND(FROM) && (value = resolve(line, value->from, results)))
-            pipeline_charge(line, rows_value_bytes(value).size); /* Or one value could be copied without bound. */
+            pipeline_charge(line,
+                            rows_value_bytes(value).size); /* Or one value could be copied without bound. */
         if (value)
             parameters[i] = parameter_of(value, numbers + i * NUMBER_SIZE);
         else if (!line->fault.statement_number)
@@ -163,9 +170,11 @@ char **rows_as_json(pipeline *line, const Aftercommit__V1__Result *result) {
     for (size_t row = 0; row < result->n_rows; row++) {
         for (size_t i = 0; i < result->n_columns; i++) {
             Oid type = result->columns[i]->type_oid;
-            parameters[i] = (parameter){rows_value_bytes(result->rows[row]->values[i]), type, type == TYPE_BYTEA};
+            parameters[i] =
+                (parameter){rows_value_bytes(result->rows[row]->values[i]), type, type == TYPE_BYTEA};
         }
-        pipeline_queue(line, &(query){sql.data, parameters, result->n_columns, read_json, .target = (void *)&texts[row]});
+        pipeline_queue(line, &(query){sql.data, parameters, result->n_columns, read_json,
+                                      .target = (void *)&texts[row]});
     }
     pipeline_settle(line);
     ac_buffer_free(&sql);

@@ -12,7 +12,8 @@ void rows_queue_statement(pipeline *line, const Aftercommit__V1__Statement *stat
                           Aftercommit__V1__Result **results);
 
 /* The index of a result's column; fails the pipeline if it has none of that name. */
-bool rows_find_column(pipeline *line, const Aftercommit__V1__Result *result, const char *name, size_t *column);
+bool rows_find_column(pipeline *line, const Aftercommit__V1__Result *result, const char *name,
+                      size_t *column);
 /* A value of a result. Text is followed by a NUL. */
 ac_bytes rows_value_bytes(const Aftercommit__V1__Value *value);
 

@@ -75,11 +75,13 @@ void session_give(session_pool *pool, session *given) {
         close_session(oldest);
 }
 
-const char *session_plan_name(session *self, const char *sql, const Oid *types, size_t type_count, bool *is_new) {
+const char *session_plan_name(session *self, const char *sql, const Oid *types, size_t type_count,
+                              bool *is_new) {
     size_t types_size = type_count * sizeof *types;
     *is_new = false;
     for (session_plan *plan = self->plans; plan < self->plans + self->plan_count; plan++)
-        if (plan->type_count == type_count && strcmp(plan->sql, sql) == 0 && memcmp(plan->types, types, types_size) == 0)
+        if (plan->type_count == type_count && strcmp(plan->sql, sql) == 0 &&
+            memcmp(plan->types, types, types_size) == 0)
             return plan->name;
     if (self->plan_count == SESSION_PLANS || strlen(sql) + types_size > PLAN_MAX_BYTES)
         return NULL;

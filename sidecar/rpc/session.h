@@ -16,8 +16,8 @@ typedef struct {
 
 typedef struct session {
     PGconn *conn;
-    bool direct;   /* No pooler is in between, so prepared statements last. */
-    bool one_off;  /* Close it after this use, though nothing is wrong with the server. */
+    bool direct;  /* No pooler is in between, so prepared statements last. */
+    bool one_off; /* Close it after this use, though nothing is wrong with the server. */
     session_plan plans[SESSION_PLANS];
     size_t plan_count;
     int64_t first_plan_ms;
@@ -38,7 +38,8 @@ void session_give(session_pool *pool, session *given);
 void session_pool_clear(session_pool *pool);
 
 /* The name under which the statement is prepared, or if `*is_new` must be now. NULL if there is no room. */
-const char *session_plan_name(session *self, const char *sql, const Oid *types, size_t type_count, bool *is_new);
+const char *session_plan_name(session *self, const char *sql, const Oid *types, size_t type_count,
+                              bool *is_new);
 /* Whether the plans are too old to use. The types of their parameters do not follow changes to tables. */
 bool session_plans_expired(const session *self);
 /* The caller deallocates them on the server. */

@@ -108,7 +108,8 @@ static void run_step(conversation *talk, const Aftercommit__V1__TransactRequest 
 static void send_response(conversation *talk, const Aftercommit__V1__TransactResponse *response) {
     int64_t deadline_ms = AC_MIN(talk->line.deadline_ms, ac_now_ms() + talk->idle_ms);
     if (ac_grpc_write(talk->call, &response->base, deadline_ms) != AC_GRPC_DONE)
-        failure_set(&talk->line.fault, GRPC_STATUS_DEADLINE_EXCEEDED, "the caller does not read the responses");
+        failure_set(&talk->line.fault, GRPC_STATUS_DEADLINE_EXCEEDED,
+                    "the caller does not read the responses");
 }
 
 static void report_done(conversation *talk, const Aftercommit__V1__CommitResponse *done) {
@@ -152,7 +153,8 @@ static bool survives_failure(const pipeline *line) {
 }
 
 static void take_step(conversation *talk, const Aftercommit__V1__TransactRequest *request) {
-    static const Aftercommit__V1__TransactRequest__Begin usual = AFTERCOMMIT__V1__TRANSACT_REQUEST__BEGIN__INIT;
+    static const Aftercommit__V1__TransactRequest__Begin usual =
+        AFTERCOMMIT__V1__TRANSACT_REQUEST__BEGIN__INIT;
     pipeline *line = &talk->line;
     bool begins = request->step_case == STEP(BEGIN);
     if (request_check_step(request, &line->fault.error) != AC_OK)
@@ -209,8 +211,8 @@ static void conclude(conversation *talk) {
         else if (talk->cannot_wait)
             reply_committed(talk->call, AFTERCOMMIT__V1__PUBLICATION__PUBLICATION_PENDING, NULL);
         else
-            publication_await(talk->service->desk,
-                              &(publication_wish){talk->call, talk->line.deadline_ms, ids, reply_committed, NULL});
+            publication_await(talk->service->desk, &(publication_wish){talk->call, talk->line.deadline_ms,
+                                                                       ids, reply_committed, NULL});
     } else if (talk->line.fault.code) {
         failure_finish(&talk->line.fault, talk->call);
     } else {
@@ -232,7 +234,8 @@ void transact_serve(ac_grpc_call *call, void *context) {
                                   .context = call}};
     if (++service->transaction_count > settings->rpc_transactions)
         failure_set(&talk.line.fault, GRPC_STATUS_RESOURCE_EXHAUSTED,
-                    "%" PRId64 " transactions are open, which is the limit; try again later", settings->rpc_transactions);
+                    "%" PRId64 " transactions are open, which is the limit; try again later",
+                    settings->rpc_transactions);
     converse(&talk);
     if (talk.line.session)
         transaction_end(&talk.line, &service->sessions);

@@ -21,7 +21,8 @@ int64_t transaction_deadline_ms(const ac_grpc_call *call, int64_t limit_ms) {
 
 bool transaction_begin(pipeline *line, session_pool *pool, Aftercommit__V1__Isolation isolation) {
     static const char *const begin[] = {"begin", "begin isolation level read committed",
-                                        "begin isolation level repeatable read", "begin isolation level serializable"};
+                                        "begin isolation level repeatable read",
+                                        "begin isolation level serializable"};
     if (!pipeline_is_wanted(line))
         return false;
     if (session_take(pool, line->deadline_ms, &line->session, &line->fault.error) != AC_OK) {
@@ -46,7 +47,8 @@ static void queue_cancels(pipeline *line, const work *order, Aftercommit__V1__Co
         ac_pg_array_add(&ids, ac_text_bytes(order->cancel_ids[i]));
     response->cancelled = ac_alloc(order->cancel_count, sizeof *response->cancelled);
     pipeline_queue(line, &(query){"select aftercommit.cancel(id) from pg_catalog.unnest($1::text[]) id",
-                                  &PARAMETER_BINARY(ac_pg_array_bytes(&ids)), 1, read_cancelled, .target = response});
+                                  &PARAMETER_BINARY(ac_pg_array_bytes(&ids)), 1, read_cancelled,
+                                  .target = response});
     ac_buffer_free(&ids.buffer);
 }
 
@@ -130,7 +132,8 @@ ac_status work_apply(PGconn *conn, const work *order, int64_t deadline_ms, ac_er
     if (!line.fault.code)
         return AC_OK;
     *error = line.fault.error;
-    return line.fault.statement_number ? ac_wrap(error, "statements[%zu]", line.fault.statement_number - 1) : error->status;
+    return line.fault.statement_number ? ac_wrap(error, "statements[%zu]", line.fault.statement_number - 1)
+                                       : error->status;
 }
 
 void work_forget(PGconn *conn, int64_t deadline_ms) {

@@ -4,7 +4,8 @@
 #include "rpc/emitter.h"
 #include "rpc/request.h"
 
-/* `line` has its deadline and `use_plans` set. False if no session could be had; then nothing is left to end. */
+/* `line` has its deadline and `use_plans` set. False if no session could be had; then nothing is left to end.
+ */
 bool transaction_begin(pipeline *line, session_pool *pool, Aftercommit__V1__Isolation isolation);
 
 /* Queues the statements and cancellations, and adds the events to `events`. `response` is empty, and is
