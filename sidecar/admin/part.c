@@ -1,6 +1,5 @@
-/* The HTTP server for probes. */
+/* The HTTP server for probes, status, metrics and the console. Its loop never waits for the database. */
 #include <errno.h>
-#include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
@@ -8,28 +7,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/sidecar.h"
+#include "admin/reports.h"
 
 typedef struct {
+    sidecar *owner;
     struct event_base *loop;
     struct evhttp *http;
     pthread_t thread;
+    desk *reports;
 } admin;
 
-static void reply(struct evhttp_request *request, int code, const char *text) {
-    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", "text/plain");
-    evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n", text);
-    evhttp_send_reply(request, code, NULL, NULL);
-}
-
-static void serve_health(struct evhttp_request *request, void *owner) {
-    (void)owner;
-    reply(request, HTTP_OK, "alive");
-}
-
-static void serve_readiness(struct evhttp_request *request, void *owner) {
-    bool ready = sidecar_is_ready(owner);
-    reply(request, ready ? HTTP_OK : HTTP_SERVUNAVAIL, ready ? "ready" : "not ready");
+static void dispatch(struct evhttp_request *request, void *argument) {
+    admin *self = argument;
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    path = path ? path : "";
+    const void *report = reports_route(path);
+    if (strcmp(path, "/healthz") == 0)
+        http_reply_text(request, HTTP_OK, "alive\n");
+    else if (strcmp(path, "/readyz") == 0 && sidecar_is_ready(self->owner))
+        http_reply_text(request, HTTP_OK, "ready\n");
+    else if (strcmp(path, "/readyz") == 0)
+        http_reply_text(request, HTTP_SERVUNAVAIL, "not ready\n");
+    else if (report)
+        desk_submit(self->reports, exchange_new(request, report));
+    else
+        http_reply_text(request, HTTP_NOTFOUND, "not found\n");
 }
 
 static void *serve(void *loop) {
@@ -40,6 +42,7 @@ static void *serve(void *loop) {
 static void admin_free(admin *self) {
     evhttp_free(self->http);
     event_base_free(self->loop);
+    desk_free(self->reports);
     free(self);
 }
 
@@ -66,17 +69,18 @@ static ac_status start(sidecar *owner, void **state, ac_error *error) {
         return AC_OK;
     evthread_use_pthreads();
     admin *self = ac_alloc(1, sizeof *self);
+    self->owner = owner;
     self->loop = event_base_new();
     self->http = evhttp_new(self->loop);
     evhttp_set_timeout(self->http, 30);
     evhttp_set_max_headers_size(self->http, 16384);
     evhttp_set_max_body_size(self->http, 0);
-    evhttp_set_cb(self->http, "/healthz", serve_health, owner);
-    evhttp_set_cb(self->http, "/readyz", serve_readiness, owner);
+    evhttp_set_gencb(self->http, dispatch, self);
     if (listen_on(self, place, error) != AC_OK) {
         admin_free(self);
         return AC_FATAL;
     }
+    self->reports = reports_open(owner);
     self->thread = ac_thread_start("admin", serve, self->loop);
     *state = self;
     return AC_OK;
@@ -86,6 +90,7 @@ static void stop(void *state) {
     admin *self = state;
     if (!self)
         return;
+    desk_stop(self->reports);
     event_base_loopexit(self->loop, NULL);
     pthread_join(self->thread, NULL);
     admin_free(self);

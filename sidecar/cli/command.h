@@ -4,7 +4,12 @@
 #include "config/config.h"
 
 /* Exit codes. */
-enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+enum {
+    EXIT_OK = 0,
+    EXIT_FAILED = 1,
+    EXIT_USAGE = 2,
+    EXIT_UNMET = 3, /* It ran, and the answer is no: stalled, not drained, not found. */
+};
 
 typedef struct {
     const config *settings;

@@ -1,20 +1,14 @@
 #include "cli/logging.h"
 
-#include <ctype.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "cli/print.h"
 
 static const char *const level_names[] = {"debug", "info", "warning", "error"};
-
-/* Messages quote users' text, which must not start a line of its own or steer a terminal. */
-static void add_inert(ac_buffer *line, const char *text) {
-    for (; *text; text++)
-        ac_buffer_add(line, iscntrl((unsigned char)*text) ? " " : text, 1);
-}
 
 static void write_text(ac_log_level level, const char *message, const char *hint, void *context) {
     (void)context;
@@ -22,9 +16,9 @@ static void write_text(ac_log_level level, const char *message, const char *hint
     ac_format_time(ac_wall_us(), time);
     ac_buffer line = {0};
     ac_buffer_printf(&line, "%s %-7s ", time, level_names[level]);
-    add_inert(&line, message);
+    print_add_inert(&line, message);
     ac_buffer_add_text(&line, *hint ? "; hint: " : "");
-    add_inert(&line, hint);
+    print_add_inert(&line, hint);
     (void)fprintf(stderr, "%s\n", line.data);
     ac_buffer_free(&line);
 }

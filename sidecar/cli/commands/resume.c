@@ -1,0 +1,15 @@
+#include "cli/operator.h"
+
+static int run(const invocation *call, ac_error *error) {
+    return operator_switch(call, false, error);
+}
+
+const command resume_command = {
+    .name = "resume",
+    .summary = "End a pause, or a stop that waits for a person.",
+    .examples = "aftercommit resume --dry-run\naftercommit resume --topic orders.created\n"
+                "aftercommit resume --subscription billing",
+    .options = {switch_flags, AC_COUNT(switch_flags), sizeof(switch_options)},
+    .needs = "database.url",
+    .run = run,
+};

@@ -1,0 +1,96 @@
+#include "cli/operator.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/print.h"
+#include "operate/status.h"
+
+enum { STATEMENT_TIMEOUT_MS = 60000, TERMINAL_PROGRESS_MS = 200, LOGGED_PROGRESS_MS = 2000 };
+
+static char actor[HOST_NAME_MAX + LOGIN_NAME_MAX + 2];
+static int64_t progress_shown_ms;
+static bool progress_on_screen;
+
+static void show_progress(int64_t done, int64_t total, const char *waiting_for) {
+    bool terminal = isatty(STDERR_FILENO);
+    if (ac_now_ms() - progress_shown_ms < (terminal ? TERMINAL_PROGRESS_MS : LOGGED_PROGRESS_MS))
+        return;
+    progress_shown_ms = ac_now_ms();
+    progress_on_screen = terminal;
+    ac_buffer line = {0};
+    ac_buffer_add_text(&line, terminal ? "\r\033[K" : "");
+    if (done >= 0 && total >= 0)
+        ac_buffer_printf(&line, "%" PRId64 " of %" PRId64 " done", done, total);
+    else if (done >= 0)
+        ac_buffer_printf(&line, "%" PRId64 " done", done);
+    if (waiting_for) {
+        ac_buffer_printf(&line, "%swaiting for ", done >= 0 ? ", " : "");
+        print_add_inert(&line, waiting_for);
+    }
+    (void)fprintf(stderr, "%s%s", line.data, terminal ? "" : "\n");
+    ac_buffer_free(&line);
+}
+
+void operator_begin(session *self, const invocation *call, bool dry_run) {
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    const struct passwd *user = getpwuid(getuid());
+    if (user)
+        (void)snprintf(actor, sizeof actor, "%s@%s", user->pw_name, host);
+    else
+        (void)snprintf(actor, sizeof actor, "%u@%s", getuid(), host);
+    ac_utf8_mend(actor, strlen(actor));
+    session_init(self, call->settings, "aftercommit command", STATEMENT_TIMEOUT_MS);
+    self->actor = actor;
+    self->dry_run = dry_run;
+    self->progress = show_progress;
+    progress_shown_ms = ac_now_ms();
+}
+
+int operator_end(session *self, ac_status status, json_t *answer, bool as_json,
+                 void (*print)(const json_t *)) {
+    session_close(self);
+    if (progress_on_screen)
+        (void)fputs("\r\033[K", stderr);
+    if (status == AC_OK && as_json)
+        print_json(answer, true);
+    else if (status == AC_OK)
+        print(answer);
+    json_decref(answer);
+    return status == AC_OK ? EXIT_OK : EXIT_FAILED;
+}
+
+typedef switch_options options;
+
+const setting switch_flags[] = {
+    FLAG(TEXT, topic, "topic", "Only this topic. While it is paused its events are parked, in order."),
+    FLAG(TEXT, subscription, "subscription", "A subscription on this database, instead of publishing."),
+    FLAG_DRY_RUN,
+    FLAG_JSON,
+};
+
+static void print_switch(const json_t *answer) {
+    if (json_flag_at(answer, "changed"))
+        print_line("%s: %s.", json_flag_at(answer, "dry_run") ? "Would" : "Done",
+                   json_shown_at(answer, "change"));
+    else
+        print_line("Nothing to do: it is %s paused.",
+                   strcmp(json_shown_at(answer, "action"), "pause") == 0 ? "already" : "not");
+}
+
+int operator_switch(const invocation *call, bool pausing, ac_error *error) {
+    const options *chosen = call->options;
+    session self;
+    operator_begin(&self, call, chosen->dry_run);
+    json_t *answer = NULL;
+    ac_status status = operate_switch(&self, pausing, chosen->topic, chosen->subscription, &answer, error);
+    return operator_end(&self, status, answer, chosen->json, print_switch);
+}
