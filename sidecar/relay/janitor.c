@@ -25,6 +25,7 @@ static const struct {
     size_t keep_ms;
 } expiries[] = {
     {"select aftercommit.expire_events($1)", offsetof(config, retention_ms)},
+    {"select aftercommit.expire_requests($1)", offsetof(config, idempotency_retention_ms)},
 };
 
 static int64_t keep_ms_of(const config *settings, size_t expiry) {

@@ -124,6 +124,7 @@ void presence_enter(presence *self, relay_state state, const ac_error *why) {
 
 void presence_set_term(presence *self, int64_t term_no) {
     pthread_mutex_lock(&self->mutex);
+    self->owner->leading = term_no != 0;
     self->current.term = term_no;
     self->current.beat = 0;
     self->current.floor = -INT64_MAX;

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "relay/leader.h"
+#include "trace/trace.h"
 
 enum {
     MIN_PAGE_ROWS = 16,
@@ -31,6 +32,7 @@ typedef struct {
     bool marked; /* The database knows of the last commit. */
     bool replace_producer;
     const outbox_event *probed;
+    trace_sends spans;
     hold *holds;
     size_t hold_count;
 } publisher;
@@ -150,6 +152,7 @@ static ac_status send_page(publisher *self, ac_error *error) {
          event++) {
         if (!event->topic)
             continue;
+        trace_send_begin(&self->spans, event);
         AC_TRY(send_event(self, event, error));
         self->sent.total++;
     }
@@ -174,10 +177,12 @@ static ac_status commit(publisher *self, ac_error *error) {
     next.beat = AC_MAX(presence_beat(lead->heartbeat), next.beat);
     if (sink_commit(lead->kafka, &next, error) != AC_OK)
         return assign_blame(self, error);
+    trace_sends_end(&self->spans, true);
     self->marked &= !position_is_after(&next.at, &lead->mark.at);
     lead->mark = next;
     lead->progressed = true;
     self->replace_producer |= blame_relax(lead->care, &next.at, sink_batch_bytes(lead->kafka));
+    self->replace_producer |= sink_is_stale(lead->kafka);
     presence_enter(lead->heartbeat, RELAY_LEADING, NULL);
     return AC_OK;
 }
@@ -260,6 +265,7 @@ ac_status leader_publish(leader *self, ac_error *error) {
                        .page_rows = MAX_PAGE_ROWS,
                        .holds = ac_realloc(NULL, MAX_HOLDS, sizeof(hold))};
     ac_status status = run(&state, error);
+    trace_sends_end(&state.spans, false);
     page_clear(&state.current);
     free(state.holds);
     return status;

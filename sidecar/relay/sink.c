@@ -134,6 +134,10 @@ const char *sink_cursor_topic(const sink *self) {
     return self->cursor_topic;
 }
 
+bool sink_is_stale(sink *self) {
+    return ac_kafka_is_stale(self->producer);
+}
+
 int64_t sink_batch_bytes(const sink *self) {
     return self->batch_bytes;
 }

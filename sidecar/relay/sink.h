@@ -24,6 +24,8 @@ AC_MUST_USE ac_status sink_open(sidecar *owner, const char *outbox_id, const cau
 void sink_close(sink *self);
 const char *sink_cluster_id(const sink *self);
 const char *sink_cursor_topic(const sink *self);
+/* Whether its certificates have changed on disk; librdkafka cannot reload them. */
+bool sink_is_stale(sink *self);
 /* The largest batch of records that it makes. */
 int64_t sink_batch_bytes(const sink *self);
 

@@ -10,9 +10,10 @@ typedef struct {
     const config *settings;
     ac_database database;
     ac_kafka_options kafka;
-    atomic_bool ready;  /* Every part has started, and no stop has begun. */
-    atomic_bool online; /* The database answered the last heartbeat. */
-    ac_bell committed;  /* Ring it after committing events, and the relay looks at once. */
+    atomic_bool ready;   /* Every part has started, and no stop has begun. */
+    atomic_bool online;  /* The database answered the last heartbeat. */
+    atomic_bool leading; /* It holds the lease. */
+    ac_bell committed;   /* Ring it after committing events, and the relay looks at once. */
     /* Once a stop has begun: by when all parts must have stopped. */
     _Atomic int64_t stop_deadline_ms;
 } sidecar;

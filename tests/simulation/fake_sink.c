@@ -53,6 +53,11 @@ const char *sink_cursor_topic(const sink *self) {
     return sink_cluster_id(self);
 }
 
+bool sink_is_stale(sink *self) {
+    (void)self;
+    return false;
+}
+
 int64_t sink_batch_bytes(const sink *self) {
     return self->care.batch_bytes ? self->care.batch_bytes : DEFAULT_BATCH_BYTES;
 }

@@ -67,7 +67,8 @@ static int dev(const invocation *call, ac_error *error) {
     settings.source = settings.source ? settings.source : "dev";
     settings.database_url = (ac_secret){.value = postgres.url};
     settings.database_password = settings.kafka_password = settings.replica_urls = (ac_secret){0};
-    settings.kafka_token_file = NULL;
+    settings.kafka_key_password = (ac_secret){0};
+    settings.kafka_token_file = settings.oidc_token_url = NULL;
     settings.delivery = DELIVERY_AT_LEAST_ONCE;
     if (status == AC_OK)
         status = run_with_broker(&settings, error);
