@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "check/ask.h"
+#include "grpc/channel.h"
 
 enum {
     DEFAULT_CONNECTIONS = 4,
@@ -16,6 +17,7 @@ enum {
 
 struct ac_checker {
     ac_checker_options options;
+    ac_grpc_channel *owner;
     ac_pg_pool *primary;
     ac_pg_pool *replica;
     _Atomic int64_t replica_rests_until_ms;
@@ -55,13 +57,17 @@ static ac_pg_pool *pool_for(const ac_database *database, ac_pg_target target, si
 ac_status ac_checker_new(const ac_checker_options *options, ac_checker **checker, ac_error *error) {
     *checker = NULL;
     bool has_database = ac_secret_is_set(options->primary.url) || ac_secret_is_set(options->replica.url);
-    if (has_database == (options->owner != NULL))
+    if (has_database == (options->owner.address != NULL))
         return ac_fail(error, AC_FATAL, "a check needs either the owner's sidecar or its database, not both");
+    ac_grpc_channel *owner = NULL;
+    if (!has_database)
+        AC_TRY(ac_grpc_channel_open(&options->owner, &owner, error));
     ac_checker *made = ac_alloc(1, sizeof *made);
+    made->owner = owner;
     made->options = *options;
     if (options->timeout_ms <= 0)
         made->options.timeout_ms = DEFAULT_TIMEOUT_MS;
-    made->primary = pool_for(&made->options.primary, AC_PG_PRIMARY, options->connections);
+    made->primary = pool_for(&made->options.primary, AC_PG_PRIMARY_READER, options->connections);
     made->replica = pool_for(&made->options.replica, AC_PG_ANY_SERVER, options->connections);
     *checker = made;
     return AC_OK;
@@ -70,6 +76,7 @@ ac_status ac_checker_new(const ac_checker_options *options, ac_checker **checker
 void ac_checker_free(ac_checker *checker) {
     if (!checker)
         return;
+    ac_grpc_channel_close(checker->owner);
     ac_pg_pool_free(checker->primary);
     ac_pg_pool_free(checker->replica);
     free(checker);
@@ -78,6 +85,8 @@ void ac_checker_free(ac_checker *checker) {
 ac_status ac_check(ac_checker *checker, const ac_entity *entity, const ac_lookup *lookups, size_t count,
                    const ac_check_wait *wait, ac_answer *answers, ac_error *error) {
     ac_question question = {entity, lookups, count, checker->options.timeout_ms};
+    if (checker->owner)
+        return ac_check_ask(ac_check_ask_owner, checker->owner, &question, wait, answers, error);
     return ac_check_ask(ask_databases, checker, &question, wait, answers, error);
 }
 

@@ -20,3 +20,5 @@ typedef ac_status ac_check_source(void *source, const ac_question *question, ac_
 ac_check_source ac_check_ask_connection;
 /* `source` is an ac_pg_pool. The transaction is read-only. */
 ac_check_source ac_check_ask_pool;
+/* `source` is an ac_grpc_channel to an Owner.Check listener. */
+ac_check_source ac_check_ask_owner;

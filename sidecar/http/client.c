@@ -10,7 +10,7 @@
 
 #include "base/text.h"
 
-enum { CONNECT_TIMEOUT_MS = 5000, MAX_RETRY_AFTER_S = 7 * 24 * 3600 };
+enum { CONNECT_TIMEOUT_MS = 5000, MAX_RETRY_AFTER_S = 24 * 3600, MAX_HEADER_BYTES = 64 << 10 };
 
 typedef struct handle {
     CURL *curl;
@@ -113,10 +113,14 @@ ac_status http_check_url(const char *url, ac_error *error) {
 
 static ac_status list_headers(ac_pairs headers, struct curl_slist **list, ac_error *error) {
     bool typed = false;
+    size_t size = 0;
     for (size_t i = 0; i < headers.count; i++) {
         ac_pair header = headers.items[i];
         if (!http_is_header_name(header.name) || !http_is_header_value(ac_text_bytes(header.value)))
             return ac_fail(error, AC_REJECT, "an HTTP header holds a character that headers cannot carry");
+        size += strlen(header.name) + strlen(header.value) + sizeof ": \r\n" - 1;
+        if (size > MAX_HEADER_BYTES)
+            return ac_fail(error, AC_REJECT, "the HTTP headers would exceed %d bytes", MAX_HEADER_BYTES);
         typed |= strcasecmp(header.name, "content-type") == 0;
         /* To libcurl "name:" means no such header, and "name;" an empty one. */
         char *line =
@@ -203,6 +207,7 @@ ac_status http_post(http_client *client, const http_request *request, http_respo
         curl_easy_setopt(used->curl, CURLOPT_ERRORBUFFER, cause);
         CURLcode code = curl_easy_perform(used->curl);
         read_response(used->curl, response);
+        response->timed_out = code == CURLE_OPERATION_TIMEDOUT;
         if (code != CURLE_OK)
             status = ac_fail(error, AC_RETRY, "%s", *cause ? cause : curl_easy_strerror(code));
         give_handle(client, used);

@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
     bool sent; /* False if the server cannot have seen the request. Set on failure too. */
+    bool timed_out;
     int status;
     int64_t retry_after_ms; /* 0 without a Retry-After header. */
     char content_type[128];
@@ -34,8 +35,8 @@ typedef struct {
 http_client *http_client_new(void);
 void http_client_free(http_client *client);
 
-/* AC_OK for any response, whatever its status. AC_REJECT for a malformed header, AC_FATAL for a malformed
- * URL, AC_RETRY for the rest. */
+/* AC_OK for any response, whatever its status. AC_REJECT for malformed headers or 64 KiB of them, AC_FATAL
+ * for a malformed URL, AC_RETRY for the rest. */
 AC_MUST_USE ac_status http_post(http_client *client, const http_request *request, http_response *response,
                                 ac_error *error);
 

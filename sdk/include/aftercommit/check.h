@@ -4,6 +4,7 @@
 #include <libpq-fe.h>
 
 #include "aftercommit/common.h"
+#include "aftercommit/endpoint.h"
 
 #define AC_CHECK_MAX_LOOKUPS 1000
 #define AC_CHECK_MAX_ID_BYTES 4096
@@ -53,11 +54,7 @@ typedef struct {
     ac_database replica;
     size_t connections; /* To each database; 0 means 4. */
 
-    const char *owner; /* The address of the owner's Owner.Check listener. */
-    ac_secret owner_token;
-    const char *owner_ca_file;
-    const char *owner_cert_file;
-    const char *owner_key_file;
+    ac_endpoint owner; /* The owner's Owner.Check listener; used if it has an address. */
 
     int64_t timeout_ms; /* For one round trip; 0 means 5 seconds. */
 } ac_checker_options;
