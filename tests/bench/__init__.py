@@ -1,0 +1,1 @@
+"""`./run bench`: Aftercommit and its peers in turn, on the same private servers."""
