@@ -3,13 +3,13 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-# Only librdkafka comes from this prefix: its other libraries would shadow Debian's for the whole build.
+# Only what Debian lacks is linked here: conda's other libraries would shadow Debian's for the whole build.
 fill_librdkafka() {
     local conda
     conda=$(need_conda librdkafka=2.14.1)
     mkdir -p "$1/include" "$1/lib/pkgconfig"
     ln -s "$conda/include/librdkafka" "$1/include/"
-    ln -s "$conda"/lib/librdkafka.so* "$1/lib/"
+    ln -s "$conda"/lib/librdkafka.so* "$conda/lib/libsasl2.so.3" "$1/lib/"
     printf 'Name: rdkafka\nDescription: librdkafka\nVersion: 2.14.1\nCflags: -I%s\nLibs: -L%s -lrdkafka\n' \
         "$1/include" "$1/lib" >"$1/lib/pkgconfig/rdkafka.pc"
 }
