@@ -1,5 +1,6 @@
 """The build folder under test."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -25,3 +26,4 @@ def generate_stubs():
     options = [f"-I{ROOT / 'proto'}", f"--python_out={STUBS}", f"--grpc_python_out={STUBS}"]
     subprocess.run([sys.executable, "-m", "grpc_tools.protoc", *options, *protos], check=True)
     stamp.touch()
+    importlib.invalidate_caches()

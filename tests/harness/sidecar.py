@@ -8,7 +8,7 @@ import grpc
 import yaml
 
 from harness.build import program
-from stack.host import ROOT, free_port
+from stack.host import free_port
 
 
 class Response(NamedTuple):
@@ -42,7 +42,7 @@ class Sidecar:
         self.env = env or {}
         self.process = None
         self.settings = {
-            "socket": lab.sockets / f"{name}.sock" if (ROOT / "sidecar/rpc/settings.def").exists() else None,
+            "socket": lab.sockets / f"{name}.sock",
             "admin_listen": f"127.0.0.1:{free_port()}",
             **settings,
         }
