@@ -15,6 +15,7 @@ enum { TLS_REFRESH_S = 1 };
 struct ac_grpc_channel {
     ac_grpc_loop loop;
     grpc_channel *core;
+    char *target;
     char *token;
     char *token_file;
 };
@@ -102,7 +103,7 @@ ac_status ac_grpc_channel_open(const ac_endpoint *endpoint, ac_grpc_channel **op
     channel->core = grpc_channel_create(target, credentials,
                                         &(grpc_channel_args){AC_COUNT(options) - !on_socket, options});
     grpc_channel_credentials_release(credentials);
-    free(target);
+    channel->target = target;
     *opened = channel;
     return AC_OK;
 }
@@ -113,9 +114,14 @@ void ac_grpc_channel_close(ac_grpc_channel *channel) {
     ac_grpc_loop_drain(&channel->loop, INT64_MAX);
     grpc_channel_destroy(channel->core);
     ac_grpc_loop_stop(&channel->loop);
+    free(channel->target);
     free(channel->token);
     free(channel->token_file);
     free(channel);
+}
+
+const char *ac_grpc_channel_target(const ac_grpc_channel *channel) {
+    return channel->target;
 }
 
 static void add_headers(ac_grpc_batch *batch, ac_pairs headers, const char *token) {

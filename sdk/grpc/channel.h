@@ -12,6 +12,9 @@ AC_MUST_USE ac_status ac_grpc_channel_open(const ac_endpoint *endpoint, ac_grpc_
 /* Waits for the calls in progress. Takes NULL. */
 void ac_grpc_channel_close(ac_grpc_channel *channel);
 
+/* Where it connects to, for messages. */
+const char *ac_grpc_channel_target(const ac_grpc_channel *channel);
+
 typedef struct {
     const char *path; /* "/package.Service/Method", as a literal. */
     const ProtobufCMessageDescriptor *response;

@@ -102,11 +102,11 @@ void ac_grpc_batch_add_message(ac_grpc_batch *batch, const ProtobufCMessage *mes
     ac_grpc_batch_add(batch, GRPC_OP_SEND_MESSAGE)->data.send_message.send_message = batch->message;
 }
 
-/* gRPC takes only printable ASCII. */
-static grpc_slice encode_value(const char *value) {
+/* gRPC takes only printable ASCII. A client's headers, such as its token, keep their percent signs. */
+static grpc_slice encode_value(const char *value, bool reversible) {
     ac_buffer encoded = {0};
     for (const char *at = value; *at; at++) {
-        if (*at >= ' ' && *at <= '~')
+        if (*at >= ' ' && *at <= '~' && (*at != '%' || !reversible))
             ac_buffer_add(&encoded, at, 1);
         else
             ac_buffer_printf(&encoded, "%%%02X", (uint8_t)*at);
@@ -123,7 +123,7 @@ void ac_grpc_batch_set_metadata(ac_grpc_batch *batch, ac_pairs pairs) {
         batch->metadata = ac_realloc(batch->metadata, batch->metadata_count + 1, sizeof *batch->metadata);
         batch->metadata[batch->metadata_count++] =
             (grpc_metadata){.key = grpc_slice_from_copied_string(pairs.items[i].name),
-                            .value = encode_value(pairs.items[i].value)};
+                            .value = encode_value(pairs.items[i].value, batch->call->on_server)};
     }
 }
 

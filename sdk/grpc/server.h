@@ -45,5 +45,5 @@ int64_t ac_grpc_deadline_ms(const ac_grpc_call *call, int64_t limit_ms);
 
 /* Sends a last message, and OK. */
 void ac_grpc_reply(ac_grpc_call *call, const ProtobufCMessage *response);
-/* Bytes of the trailers' values that are not printable ASCII are percent-encoded. */
+/* Bytes of the trailers' values that are not printable ASCII are percent-encoded, as is '%'. */
 void ac_grpc_finish(ac_grpc_call *call, grpc_status_code code, const char *message, ac_pairs trailers);

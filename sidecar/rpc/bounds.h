@@ -7,7 +7,6 @@ enum {
     LIMIT_PARAMS = 65535,     /* In one statement. */
     LIMIT_KEY_BYTES = 255,    /* An idempotency key or an import key. */
     LIMIT_SAVEPOINT_BYTES = 63,
-    LIMIT_JSON_DEPTH = 1000,
     LIMIT_RESPONSE_BYTES = 4000000, /* Under the 4 MiB that gRPC clients take by default. */
     LIMIT_EMITTED_BYTES = 32 << 20, /* The events of one message, once made from rows. */
     LIMIT_PENDING_BYTES = 16 << 20, /* The Commit requests in progress, together. */

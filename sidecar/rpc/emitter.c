@@ -8,12 +8,12 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "client/event.h"
+#include "client/result.h"
 #include "kafka/cloudevent.h"
 #include "rpc/bounds.h"
 #include "rpc/rows.h"
 
-#define JSON_TYPE "application/json"
-#define TEXT_TYPE "text/plain; charset=utf-8"
 #define TRACESTATE "tracestate"
 
 /* In the order of emit_all()'s arguments. */
@@ -103,9 +103,9 @@ static void draft_event(const Aftercommit__V1__Event *event, const char *headers
     if (event->key_kind_case == AFTERCOMMIT__V1__EVENT__KEY_KIND_KEY_BYTES)
         made->parts[KEY] = ac_message_bytes(event->key_bytes);
     if (event->payload_case == AFTERCOMMIT__V1__EVENT__PAYLOAD_JSON)
-        set_payload(made, ac_text_bytes(event->json), JSON_TYPE);
+        set_payload(made, ac_text_bytes(event->json), AC_CONTENT_JSON);
     if (event->payload_case == AFTERCOMMIT__V1__EVENT__PAYLOAD_TEXT)
-        set_payload(made, ac_text_bytes(event->text), TEXT_TYPE);
+        set_payload(made, ac_text_bytes(event->text), AC_CONTENT_TEXT);
     if (event->payload_case == AFTERCOMMIT__V1__EVENT__PAYLOAD_DATA)
         set_payload(made, ac_message_bytes(event->data), NULL);
     if (event->deliver_at) {
@@ -142,7 +142,9 @@ static void add_draft(emitter *self, pipeline *line, draft event, Aftercommit__V
 }
 
 static const char *content_type_of(Oid type) {
-    return type == TYPE_BYTEA ? NULL : type == TYPE_JSON || type == TYPE_JSONB ? JSON_TYPE : TEXT_TYPE;
+    return type == TYPE_BYTEA                        ? NULL
+           : type == TYPE_JSON || type == TYPE_JSONB ? AC_CONTENT_JSON
+                                                     : AC_CONTENT_TEXT;
 }
 
 static void add_rows(emitter *self, pipeline *line, const Aftercommit__V1__FromRows *from,
@@ -169,12 +171,12 @@ static void add_rows(emitter *self, pipeline *line, const Aftercommit__V1__FromR
         draft event = *template;
         for (size_t part = 0; part < EMITTER_COLUMNS; part++)
             if (names[part] && *names[part])
-                event.parts[part] = rows_value_bytes(result->rows[row]->values[columns[part]]);
+                event.parts[part] = ac_value_bytes(result->rows[row]->values[columns[part]]);
         if (has_column)
             set_payload(&event, event.parts[PAYLOAD],
                         content_type_of(result->columns[columns[PAYLOAD]]->type_oid));
         if (json)
-            set_payload(&event, ac_text_bytes(json[row]), JSON_TYPE);
+            set_payload(&event, ac_text_bytes(json[row]), AC_CONTENT_JSON);
         add_draft(self, line, event, response);
     }
     for (size_t row = 0; json && row < result->n_rows; row++)

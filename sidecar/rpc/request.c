@@ -2,9 +2,9 @@
 
 #include <string.h>
 
+#include "client/json.h"
 #include "rpc/bounds.h"
 #include "rpc/guard.h"
-#include "rpc/json.h"
 
 static ac_status check_count(size_t count, int limit, const char *what, ac_error *error) {
     if (count <= (size_t)limit)
@@ -61,7 +61,7 @@ static ac_status check_event(const Aftercommit__V1__Event *event, size_t stateme
         (at->seconds < year_1_s || at->seconds >= year_10000_s || at->nanos < 0 || at->nanos > 999999999))
         return ac_fail(error, AC_REJECT, "deliver_at is not a time in the years 1 to 9999");
     if (event->payload_case == AFTERCOMMIT__V1__EVENT__PAYLOAD_JSON)
-        AC_TRY(json_check(event->json, error));
+        AC_TRY(ac_json_check(event->json, error));
     return event->from_rows ? check_from_rows(event, statement_count, error) : AC_OK;
 }
 

@@ -6,19 +6,13 @@
 #include <string.h>
 
 #include "base/buffer.h"
-#include "base/text.h"
+#include "client/result.h"
 #include "rpc/guard.h"
 
 #define KIND(name) AFTERCOMMIT__V1__VALUE__KIND_##name
 
 /* What each part of a result counts for besides its bytes, which also bounds its memory. */
 enum { PART_BYTES = 32, NUMBER_SIZE = 32 };
-
-ac_bytes rows_value_bytes(const Aftercommit__V1__Value *value) {
-    if (value->kind_case == KIND(BYTES))
-        return ac_message_bytes(value->bytes);
-    return ac_text_bytes(value->kind_case == KIND(TEXT) ? value->text : NULL);
-}
 
 bool rows_find_column(pipeline *line, const Aftercommit__V1__Result *result, const char *name,
                       size_t *column) {
@@ -96,7 +90,7 @@ static void format_real(double real, char number[NUMBER_SIZE]) {
 static parameter parameter_of(const Aftercommit__V1__Value *value, char number[NUMBER_SIZE]) {
     switch (value->kind_case) {
     case KIND(BYTES):
-        return (parameter){rows_value_bytes(value), TYPE_BYTEA, true};
+        return (parameter){ac_value_bytes(value), TYPE_BYTEA, true};
     case KIND(INTEGER):
         (void)snprintf(number, NUMBER_SIZE, "%" PRId64, value->integer);
         return PARAMETER_TEXT(number);
@@ -106,7 +100,7 @@ static parameter parameter_of(const Aftercommit__V1__Value *value, char number[N
     case KIND(BOOLEAN):
         return PARAMETER_TEXT(value->boolean ? "true" : "false");
     default:
-        return (parameter){.bytes = rows_value_bytes(value)};
+        return (parameter){.bytes = ac_value_bytes(value)};
     }
 }
 
@@ -135,7 +129,7 @@ void rows_queue_statement(pipeline *line, const Aftercommit__V1__Statement *stat
         const Aftercommit__V1__Value *value = statement->params[i];
         if (value->kind_case == KIND(FROM) && (value = resolve(line, value->from, results)))
             pipeline_charge(line,
-                            rows_value_bytes(value).size); /* Or one value could be copied without bound. */
+                            ac_value_bytes(value).size); /* Or one value could be copied without bound. */
         if (value)
             parameters[i] = parameter_of(value, numbers + i * NUMBER_SIZE);
         else if (!line->fault.statement_number)
@@ -171,7 +165,7 @@ char **rows_as_json(pipeline *line, const Aftercommit__V1__Result *result) {
         for (size_t i = 0; i < result->n_columns; i++) {
             Oid type = result->columns[i]->type_oid;
             parameters[i] =
-                (parameter){rows_value_bytes(result->rows[row]->values[i]), type, type == TYPE_BYTEA};
+                (parameter){ac_value_bytes(result->rows[row]->values[i]), type, type == TYPE_BYTEA};
         }
         pipeline_queue(line, &(query){sql.data, parameters, result->n_columns, read_json,
                                       .target = (void *)&texts[row]});

@@ -14,8 +14,6 @@ void rows_queue_statement(pipeline *line, const Aftercommit__V1__Statement *stat
 /* The index of a result's column; fails the pipeline if it has none of that name. */
 bool rows_find_column(pipeline *line, const Aftercommit__V1__Result *result, const char *name,
                       size_t *column);
-/* A value of a result. Text is followed by a NUL. */
-ac_bytes rows_value_bytes(const Aftercommit__V1__Value *value);
 
 /* Each row as PostgreSQL writes it in JSON. The caller frees the texts and the list, whatever the outcome. */
 char **rows_as_json(pipeline *line, const Aftercommit__V1__Result *result);

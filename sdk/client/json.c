@@ -1,9 +1,7 @@
-#include "rpc/json.h"
+#include "client/json.h"
 
 #include <ctype.h>
 #include <string.h>
-
-#include "rpc/bounds.h"
 
 /* Each take_ function moves `*at` past what it names, or up to the fault. */
 
@@ -107,13 +105,13 @@ static bool take_bare_value(const char **at, int *room) {
     return take_word(at, "true") || take_word(at, "false") || take_word(at, "null");
 }
 
-ac_status json_check(const char *text, ac_error *error) {
+ac_status ac_json_check(const char *text, ac_error *error) {
     const char *at = text;
-    int room = LIMIT_JSON_DEPTH;
+    int room = AC_JSON_MAX_DEPTH;
     if (take_value(&at, &room) && !*at)
         return AC_OK;
     if (room < 0)
-        return ac_fail(error, AC_REJECT, "the JSON is nested more than %d deep", LIMIT_JSON_DEPTH);
+        return ac_fail(error, AC_REJECT, "the JSON is nested more than %d deep", AC_JSON_MAX_DEPTH);
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
         return ac_fail(error, AC_REJECT, "the JSON begins with a byte order mark");
     return ac_fail(error, AC_REJECT, "the JSON is malformed at byte %td", at - text);

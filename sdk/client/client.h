@@ -1,0 +1,12 @@
+/* A connection to the sidecar. */
+#pragma once
+
+#include "aftercommit/client.h"
+#include "grpc/channel.h"
+
+struct ac_client {
+    ac_grpc_channel *channel;
+};
+
+/* `options`, or the defaults for NULL, with the timeout filled in. */
+ac_commit_options ac_commit_options_or_usual(const ac_commit_options *options);
