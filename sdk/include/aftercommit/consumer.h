@@ -16,7 +16,8 @@ typedef struct {
 typedef struct {
     /* From ce_id, or else the `id` header, or else "topic:partition:offset:timestamp". */
     const char *id;
-    /* For claim() and other systems' idempotency keys: the id, made distinct if `replay` is set. */
+    /* For claim() and other systems' idempotency keys: the id if it is a UUID and this is no replay,
+     * or else the id, "@" and a hash of topic, source and replay. */
     const char *idempotency_key;
     /* Each of these is NULL if the record lacks its header. */
     const char *type;
@@ -37,6 +38,7 @@ typedef struct {
     int32_t partition;
     int64_t offset;
     int64_t timestamp_ms; /* -1 if the record has none. */
+    rd_kafka_timestamp_type_t timestamp_type;
 
     /* Set only inside a consumer's handler. */
     int attempt;             /* 1 the first time. */
@@ -83,8 +85,12 @@ typedef struct {
     int64_t wait_ms; /* How long to wait for a reader that is behind before parking the event; 0 means 1 s. */
 } ac_consumer_check;
 
-/* Where a subscription begins in a topic that it has never read. */
-typedef enum { AC_START_EARLIEST, AC_START_LATEST, AC_START_COMMITTED } ac_start;
+/* Where a subscription begins in a partition that it has never read. */
+typedef enum {
+    AC_START_EARLIEST,
+    AC_START_LATEST,    /* At the time when the subscription first ran. */
+    AC_START_COMMITTED, /* At the group's offsets in Kafka, or else the earliest. */
+} ac_start;
 
 /* Zero or NULL gives the default. Lists are comma-separated. */
 typedef struct {
@@ -103,7 +109,7 @@ typedef struct {
 
     int workers; /* Handlers running at once: 8. */
     /* The most events in one transaction: 500 for a batch handler; 64 for the other, whose calls share a
-     * transaction only while there is a backlog and they are much quicker than a commit. */
+     * transaction only while there is a backlog and commits would take much of the time. */
     int batch_size;
     int64_t timeout_ms; /* How long a handler may leave its transaction idle: 5 minutes. */
     int64_t drain_ms;   /* How long a stop waits for running handlers before it cancels them: 10 s. */

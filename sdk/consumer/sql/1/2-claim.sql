@@ -23,13 +23,16 @@ begin
 end $$;
 
 -- Deletes up to `max_rows` old claims and says how many. The engine calls it for consumers named after a
--- subscription. A parked event can come again at any time, so its claim stays.
+-- subscription. A parked event can come again at any time, so its claim stays, whether it is by the id or by
+-- the idempotency key, which may add 17 characters.
 create function aftercommit.forget_claims(consumer text, claimed_before timestamptz, max_rows int default 10000)
 returns int language sql as $$
   with forgotten as (
     delete from aftercommit.inbox_claims where ctid = any (array(
       select c.ctid from aftercommit.inbox_claims c
       where c.consumer = forget_claims.consumer and c.claimed_at < claimed_before
+        and not exists (select from aftercommit.inbox_parked p
+                        where p.event_id in (c.event_id, left(c.event_id, -17)))
       limit max_rows for update skip locked))
     returning 1)
   select count(*)::int from forgotten

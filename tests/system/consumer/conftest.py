@@ -1,0 +1,8 @@
+import pytest
+
+from system.consumer.shop import Shop
+
+
+@pytest.fixture
+def shop(lab):
+    return Shop(lab)
