@@ -27,7 +27,7 @@ static int version_of(const ac_embedded *file) {
     return (int)strtol(file->name, NULL, 10);
 }
 
-static int newest_version(const ac_pg_schema *schema) {
+int ac_pg_schema_version(const ac_pg_schema *schema) {
     int newest = 0;
     for (const ac_embedded *file = schema->files; file->name; file++)
         newest = AC_MAX(newest, version_of(file));
@@ -38,7 +38,7 @@ void ac_pg_migration(const ac_pg_schema *schema, ac_buffer *script) {
     ac_buffer_printf(script,
                      "%sinsert into aftercommit.schema_version values ('%s') on conflict do nothing;\n",
                      prologue, schema->name);
-    for (int version = 1; version <= newest_version(schema); version++) {
+    for (int version = 1; version <= ac_pg_schema_version(schema); version++) {
         ac_buffer_printf(
             script,
             "\ndo $migration$ begin\n"
@@ -81,7 +81,7 @@ static ac_status upgrade(PGconn *conn, const ac_pg_schema *schema, ac_error *err
 }
 
 ac_status ac_pg_migrate(PGconn *conn, const ac_pg_schema *schema, ac_error *error) {
-    int known = newest_version(schema);
+    int known = ac_pg_schema_version(schema);
     int version;
     int needs;
     ac_status status = read_version(conn, schema, &version, &needs, error);

@@ -14,6 +14,9 @@ typedef struct {
     const ac_embedded *files;
 } ac_pg_schema;
 
+/* The newest version that this program knows. */
+int ac_pg_schema_version(const ac_pg_schema *schema);
+
 /* Appends a script that brings `schema` up to date from any version, inside the caller's transaction. */
 void ac_pg_migration(const ac_pg_schema *schema, ac_buffer *script);
 

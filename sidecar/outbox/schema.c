@@ -15,6 +15,10 @@ extern const ac_embedded outbox_sql[];
 static const ac_pg_schema outbox_schema = {"outbox", outbox_sql};
 static const ac_pg_schema *const schemas[] = {&outbox_schema, &ac_inbox_schema};
 
+int schema_outbox_version(void) {
+    return ac_pg_schema_version(&outbox_schema);
+}
+
 static size_t name_span(const char *text) {
     return strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
 }

@@ -6,6 +6,8 @@
 #include "base/buffer.h"
 #include "config/config.h"
 
+int schema_outbox_version(void);
+
 /* Checks the source's name and the topic patterns. */
 AC_MUST_USE ac_status schema_check_settings(const config *settings, ac_error *error);
 

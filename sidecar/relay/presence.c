@@ -9,11 +9,12 @@
 #include "base/log.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "outbox/schema.h"
 #include "pg/connect.h"
 #include "pg/query.h"
 #include "pg/value.h"
 
-enum { MAX_INTERVAL_MS = 1000, FAREWELL_TIMEOUT_MS = 1000 };
+enum { MAX_INTERVAL_MS = 1000, FAREWELL_TIMEOUT_MS = 1000, STUCK_MARGIN_MS = 10000 };
 
 static const char *const state_names[] = {"following", "recovering", "leading", "failing", "stopped"};
 
@@ -23,6 +24,7 @@ typedef struct {
     int64_t term;
     int64_t beat;
     int64_t floor;
+    int64_t moved_ms; /* When the relay's thread last showed life. */
 } report;
 
 struct presence {
@@ -35,26 +37,42 @@ struct presence {
     report current;
 };
 
+/* Every wait of the relay has a deadline. Should a library overrun one, another sidecar gets its turn. */
+static bool must_let_go(presence *self, const report *seen) {
+    const config *settings = self->owner->settings;
+    int64_t still_ms = ac_now_ms() - seen->moved_ms;
+    if (seen->term && seen->beat >= 0 &&
+        still_ms > 3 * settings->relay_timeout_ms + 2 * settings->lease_ms + STUCK_MARGIN_MS) {
+        ac_error why;
+        ac_fail(&why, AC_RETRY, "a call to Kafka has hung for %d s", (int)(still_ms / 1000));
+        presence_enter(self, RELAY_FAILING, &why);
+        return true;
+    }
+    return self->owner->stop_deadline_ms && !ac_left_ms(self->owner->stop_deadline_ms);
+}
+
 static ac_status send_heartbeat(presence *self, PGconn **conn, ac_error *error) {
     AC_TRY(ac_pg_reconnect(&self->owner->database, AC_PG_PRIMARY, "aftercommit heartbeat", conn, error));
     pthread_mutex_lock(&self->mutex);
     report sent = self->current;
     pthread_mutex_unlock(&self->mutex);
     PGresult *rows;
-    AC_TRY(ac_pg_transact(*conn,
-                          AC_PG_SQL("select aftercommit.heartbeat($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-                                    AC_PG_TEXT(self->id), AC_PG_TEXT(self->host),
-                                    AC_PG_TEXT(AFTERCOMMIT_VERSION), AC_PG_TEXT(state_names[sent.state]),
-                                    AC_PG_TEXT(sent.why.message), AC_PG_TEXT(sent.why.hint),
-                                    AC_PG_INT(sent.beat < 0 ? 0 : sent.term), AC_PG_INT(sent.beat),
-                                    AC_PG_INT(sent.floor)),
-                          ac_now_ms() + self->owner->settings->relay_timeout_ms, &rows, error));
+    ac_status status = ac_pg_transact(
+        *conn,
+        AC_PG_SQL("select aftercommit.heartbeat($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+                  AC_PG_TEXT(self->id), AC_PG_TEXT(self->host), AC_PG_TEXT(AFTERCOMMIT_VERSION),
+                  AC_PG_INT(schema_outbox_version()), AC_PG_TEXT(state_names[sent.state]),
+                  AC_PG_TEXT(sent.why.message), AC_PG_TEXT(sent.why.hint),
+                  AC_PG_INT(sent.beat < 0 ? 0 : sent.term), AC_PG_INT(sent.beat), AC_PG_INT(sent.floor),
+                  AC_PG_BOOL(must_let_go(self, &sent))),
+        ac_now_ms() + self->owner->settings->relay_timeout_ms, &rows, error);
+    /* A lost connection says nothing of the lease, but a refusal ends it. */
     pthread_mutex_lock(&self->mutex);
-    if (self->current.term == sent.term)
-        self->current.beat = PQgetisnull(rows, 0, 0) ? -1 : ac_pg_int(rows, 0, 0);
+    if (self->current.term == sent.term && status != AC_RETRY)
+        self->current.beat = !rows || PQgetisnull(rows, 0, 0) ? -1 : ac_pg_int(rows, 0, 0);
     pthread_mutex_unlock(&self->mutex);
     PQclear(rows);
-    return AC_OK;
+    return status;
 }
 
 static void *keep_up(void *argument) {
@@ -127,6 +145,7 @@ void presence_set_term(presence *self, int64_t term_no) {
     self->owner->leading = term_no != 0;
     self->current.term = term_no;
     self->current.beat = 0;
+    self->current.moved_ms = ac_now_ms();
     self->current.floor = -INT64_MAX;
     pthread_mutex_unlock(&self->mutex);
 }
@@ -140,6 +159,7 @@ void presence_set_floor(presence *self, int64_t floor) {
 int64_t presence_beat(presence *self) {
     pthread_mutex_lock(&self->mutex);
     int64_t beat = self->current.beat;
+    self->current.moved_ms = ac_now_ms();
     pthread_mutex_unlock(&self->mutex);
     return beat;
 }

@@ -19,5 +19,6 @@ void presence_enter(presence *self, relay_state state, const ac_error *why);
 /* Starts to renew a term; with 0, stops. */
 void presence_set_term(presence *self, int64_t term_no);
 void presence_set_floor(presence *self, int64_t floor);
-/* The term's last committed beat, or -1 once it is over. */
+/* The term's last committed beat, or -1 once it is over. The term is renewed only while this keeps being
+ * called. */
 int64_t presence_beat(presence *self);

@@ -58,6 +58,7 @@ static ac_status receive_page(publisher *self, ac_error *error) {
 
 static ac_status report_partitions(publisher *self, const char *topic, int partitions, ac_error *error) {
     int before;
+    presence_beat(self->lead->heartbeat); /* Creating hundreds of topics is slow, but no hang. */
     AC_TRY(store_note_topic(self->lead->database, topic, partitions, &before, error));
     if (!before)
         return AC_OK;
@@ -96,9 +97,13 @@ static ac_status check_event(publisher *self, const outbox_event *event, const c
         self->lead->care->batch_bytes = facts.limits.max_bytes;
         self->replace_producer = true;
     }
-    if (blame_foresee(event, record_size(event, &self->origin), facts.limits.max_bytes,
-                      facts.limits.compacted, next))
-        held_topics[self->hold_count++] = NULL;
+    if (!blame_foresee(event, record_size(event, &self->origin), facts.limits.max_bytes,
+                       facts.limits.compacted, next))
+        return AC_OK;
+    /* Someone may have just raised the limit for this very event. */
+    if (!facts.fresh && sink_doubt(facts.handle))
+        return check_event(self, event, held_topics, error);
+    held_topics[self->hold_count++] = NULL;
     return AC_OK;
 }
 

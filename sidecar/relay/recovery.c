@@ -36,13 +36,21 @@ static ac_status watch(leader *self, const cursor *first, bool *advancing, ac_er
 
 /* Everything that must be ruled out before fencing, which cannot be undone. */
 static ac_status check_right_to_publish(leader *self, const outbox_state *state, ac_error *error) {
-    const char *topic = sink_cursor_topic(self->kafka);
-    if (*state->cluster_id && strcmp(state->cluster_id, sink_cluster_id(self->kafka)) != 0) {
+    kafka_names names = sink_names(self->kafka);
+    const char *topic = names.cursor_topic;
+    if (*state->cluster_id && strcmp(state->cluster_id, names.cluster_id) != 0) {
         ac_fail(error, AC_FATAL,
                 "this is Kafka cluster %s, and the outbox was published to cluster %s; if Kafka was "
                 "replaced on purpose, run `aftercommit resume`",
-                sink_cluster_id(self->kafka), state->cluster_id);
+                names.cluster_id, state->cluster_id);
         return stop(self, STOP_CLUSTER, error);
+    }
+    bool same_topic = strcmp(topic, state->original_topic) == 0;
+    if (same_topic || strcmp(names.transactional_id, state->original_transactional_id) == 0) {
+        ac_fail(error, AC_FATAL,
+                "this database is a clone, and %s is still its original's; change that setting",
+                same_topic ? "relay.cursor_topic" : "relay.transactional_id");
+        return stop(self, STOP_CURSOR, error);
     }
     cursor mark;
     bool found;
@@ -122,9 +130,10 @@ ac_status leader_recover(leader *self, const outbox_state *seen, const term *gra
     AC_TRY(find_position(self, &state, &familiar, error));
     memcpy(self->mark.outbox, state.id, sizeof state.id);
     memcpy(self->mark.term_id, granted->id, sizeof granted->id);
-    if (familiar && !state.stop && strcmp(state.cursor_topic, sink_cursor_topic(self->kafka)) == 0)
+    kafka_names names = sink_names(self->kafka);
+    if (familiar && !state.stop && strcmp(state.cursor_topic, names.cursor_topic) == 0)
         return AC_OK;
     /* So that the next term need not ask again whose cursor it is. */
     AC_TRY(sink_commit(self->kafka, &self->mark, error));
-    return store_bind(self->database, sink_cluster_id(self->kafka), sink_cursor_topic(self->kafka), error);
+    return store_bind(self->database, &names, error);
 }

@@ -8,7 +8,13 @@
 #include "base/text.h"
 #include "relay/sink_state.h"
 
-enum { BATCH_BYTES = 500000, CONNECT_SLICE_MS = 1000, ABORT_TIMEOUT_MS = 1000, TOPIC_FACTS_MS = 10000 };
+enum {
+    BATCH_BYTES = 500000,
+    CONNECT_SLICE_MS = 1000,
+    ABORT_TIMEOUT_MS = 1000,
+    TOPIC_FACTS_MS = 10000,
+    TOPIC_TRUST_MS = 500
+};
 
 typedef char number_text[24];
 
@@ -32,8 +38,6 @@ static ac_status make_producer(sink *self, const caution *care, ac_error *error)
         self->batch_bytes = BATCH_BYTES;
     if (care->batch_bytes)
         self->batch_bytes = AC_MIN(self->batch_bytes, care->batch_bytes);
-    const char *transactional_id =
-        settings->transactional_id ? settings->transactional_id : self->cursor_topic;
     static const ac_pair defaults[] = {
         {"linger.ms", "10"}, /* A commit does not wait for it. */
         {"retry.backoff.ms", "20"},
@@ -53,7 +57,9 @@ static ac_status make_producer(sink *self, const caution *care, ac_error *error)
         {"batch.num.messages", care->one_by_one ? "1" : NULL},
         {"message.timeout.ms", text_of(settings->relay_timeout_ms, numbers[1])},
         {"transaction.timeout.ms", text_of(3 * settings->relay_timeout_ms, numbers[2])},
-        {"transactional.id", self->transactional ? transactional_id : NULL},
+        {"transactional.id", self->transactional ? sink_names(self).transactional_id : NULL},
+        /* Without a transaction to abort, a batch must never overtake one that may yet fail. */
+        {"max.in.flight", self->transactional ? NULL : "1"},
         {"enable.gapless.guarantee", self->transactional ? "false" : "true"},
         {0},
     };
@@ -126,12 +132,9 @@ void sink_close(sink *self) {
     free(self);
 }
 
-const char *sink_cluster_id(const sink *self) {
-    return self->cluster_id;
-}
-
-const char *sink_cursor_topic(const sink *self) {
-    return self->cursor_topic;
+kafka_names sink_names(const sink *self) {
+    const char *chosen = self->settings->transactional_id;
+    return (kafka_names){self->cluster_id, self->cursor_topic, chosen ? chosen : self->cursor_topic};
 }
 
 bool sink_is_stale(sink *self) {
@@ -168,9 +171,17 @@ static ac_status fetch_facts(sink *self, sink_topic *topic, ac_error *error) {
     /* The broker of `aftercommit dev` would never answer. */
     if (strncmp(self->cluster_id, "mockCluster", strlen("mockCluster")) != 0)
         topic->facts.limits = ac_kafka_topic_describe(self->producer, topic->name, deadline_ms);
+    topic->fetched_ms = ac_now_ms();
     /* Spread out, so that many topics do not all come due together. */
     topic->expires_ms = ac_now_ms() + TOPIC_FACTS_MS - arc4random_uniform(TOPIC_FACTS_MS / 2);
     return AC_OK;
+}
+
+bool sink_doubt(sink_topic *topic) {
+    bool old = ac_now_ms() - topic->fetched_ms > TOPIC_TRUST_MS;
+    if (old)
+        topic->expires_ms = 0;
+    return old;
 }
 
 ac_status sink_admit(sink *self, const char *name, topic_facts *facts, ac_error *error) {

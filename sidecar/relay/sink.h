@@ -22,8 +22,8 @@ AC_MUST_USE ac_status sink_open(sidecar *owner, const char *outbox_id, const cau
                                 ac_error *error);
 /* Aborts an open transaction if it can. Takes NULL. */
 void sink_close(sink *self);
-const char *sink_cluster_id(const sink *self);
-const char *sink_cursor_topic(const sink *self);
+/* Borrowed. */
+kafka_names sink_names(const sink *self);
 /* Whether its certificates have changed on disk; librdkafka cannot reload them. */
 bool sink_is_stale(sink *self);
 /* The largest batch of records that it makes. */
@@ -41,6 +41,9 @@ AC_MUST_USE ac_status sink_fence(sink *self, ac_error *error);
 
 /* AC_REJECT if the topic is at fault; that alone does not end the term. */
 AC_MUST_USE ac_status sink_admit(sink *self, const char *topic, topic_facts *facts, ac_error *error);
+
+/* Unless the topic's facts are very recent, has the next sink_admit() fetch them anew, and returns true. */
+bool sink_doubt(sink_topic *topic);
 
 /* Begins a transaction if none is open. Blocks while too much is unsent. */
 AC_MUST_USE ac_status sink_send(sink *self, sink_topic *topic, const outbox_event *event,

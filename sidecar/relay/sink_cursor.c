@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "relay/sink_state.h"
 
-enum { FIRST_WINDOW = 16, SETTLE_PAUSE_MS = 5 };
+enum { FIRST_WINDOW = 16, RETRY_PAUSE_MS = 10, ATTEMPT_MS = 2000 };
 
 static const ac_pair topic_config[] = {{"cleanup.policy", "compact"}, {"segment.ms", "3600000"}, {0}};
 static const ac_kafka_topic_plan topic_plan = {.partitions = 1, .replication = -1, .config = topic_config};
@@ -19,27 +19,36 @@ static ac_status open_reader(sink *self, ac_error *error) {
     return self->reader ? AC_OK : ac_kafka_open(self->options, &role, &self->reader, error);
 }
 
-static ac_status watermarks(sink *self, rd_kafka_t *client, int64_t deadline_ms, int64_t *low, int64_t *high,
-                            ac_error *error) {
-    for (;; poll(NULL, 0, SETTLE_PAUSE_MS)) {
-        rd_kafka_resp_err_t code = rd_kafka_query_watermark_offsets(client, self->cursor_topic, 0, low, high,
-                                                                    ac_left_ms(deadline_ms));
-        /* A topic that was just made, or is changing its leader. */
-        bool passing = code == RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION ||
-                       code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
-        if (!passing || !ac_left_ms(deadline_ms))
-            return code ? ac_kafka_fail(client, code, error) : AC_OK;
-    }
+/* `*offset` says which, and receives it. rd_kafka_query_watermark_offsets() outwaits its timeout on a dead
+ * broker. */
+static ac_status find_offset(sink *self, rd_kafka_t *client, int64_t deadline_ms, int64_t *offset,
+                             ac_error *error) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_t *partition = rd_kafka_topic_partition_list_add(list, self->cursor_topic, 0);
+    rd_kafka_resp_err_t code;
+    /* The topic may have just been made, or be changing its leader. */
+    do {
+        partition->offset = *offset;
+        partition->err = RD_KAFKA_RESP_ERR_NO_ERROR;
+        code = rd_kafka_offsets_for_times(client, list, AC_MIN(ac_left_ms(deadline_ms), ATTEMPT_MS));
+        code = code                                       ? code
+               : partition->offset < 0 && !partition->err ? RD_KAFKA_RESP_ERR__TIMED_OUT
+                                                          : partition->err;
+    } while (code && ac_left_ms(deadline_ms) && poll(NULL, 0, RETRY_PAUSE_MS) == 0);
+    *offset = partition->offset;
+    rd_kafka_topic_partition_list_destroy(list);
+    return code ? ac_kafka_fail(client, code, error) : AC_OK;
 }
 
 /* A read_committed client ends at the first open transaction, and the producer at the very end. */
-static ac_status find_end(sink *self, cursor_reading how, int64_t deadline_ms, int64_t *low, int64_t *stable,
+static ac_status find_end(sink *self, cursor_reading how, int64_t deadline_ms, int64_t *stable,
                           ac_error *error) {
-    int64_t high = 0;
+    int64_t high = RD_KAFKA_OFFSET_END;
     if (how == CURSOR_SETTLED)
-        AC_TRY(watermarks(self, self->producer, deadline_ms, low, &high, error));
-    for (;; poll(NULL, 0, SETTLE_PAUSE_MS)) {
-        AC_TRY(watermarks(self, self->reader, deadline_ms, low, stable, error));
+        AC_TRY(find_offset(self, self->producer, deadline_ms, &high, error));
+    for (;; poll(NULL, 0, RETRY_PAUSE_MS)) {
+        *stable = RD_KAFKA_OFFSET_END;
+        AC_TRY(find_offset(self, self->reader, deadline_ms, stable, error));
         if (*stable >= high)
             return AC_OK;
         if (!ac_left_ms(deadline_ms))
@@ -75,11 +84,12 @@ static ac_status read_from(sink *self, rd_kafka_topic_t *topic, int64_t offset, 
 /* The end may hold only markers and aborted cursors, so ever longer tails are read. */
 static ac_status read_tail(sink *self, rd_kafka_topic_t *topic, cursor_reading how, int64_t deadline_ms,
                            cursor *mark, bool *found, ac_error *error) {
-    int64_t low;
+    int64_t low = RD_KAFKA_OFFSET_BEGINNING;
     int64_t end;
     int partitions;
     AC_TRY(ac_kafka_topic_find(self->reader, self->cursor_topic, NULL, deadline_ms, &partitions, error));
-    AC_TRY(find_end(self, how, deadline_ms, &low, &end, error));
+    AC_TRY(find_offset(self, self->reader, deadline_ms, &low, error));
+    AC_TRY(find_end(self, how, deadline_ms, &end, error));
     for (int64_t start = end, window = FIRST_WINDOW; start > low && !*found; window *= 16) {
         start = AC_MAX(low, end - window);
         AC_TRY(read_from(self, topic, start, end, deadline_ms, mark, found, error));

@@ -54,12 +54,17 @@ static void note_failure(sink *self, const sent_record *record, rd_kafka_resp_er
 /* A record's opaque is its number since the last commit, from 1; the cursor has none. */
 void sink_on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *record, void *opaque) {
     (void)opaque;
-    if (!record->err)
+    /* A broker that has nothing from a producer yet takes any batch as its first. If the real first one had
+     * failed, librdkafka concludes from the second that it arrived, and reports it without an offset. */
+    rd_kafka_resp_err_t code = record->err          ? record->err
+                               : record->offset < 0 ? RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER
+                                                    : 0;
+    if (!code)
         return;
     sink *self = ac_kafka_context(producer);
     uintptr_t number = (uintptr_t)record->_private;
     self->cursor_failed |= !number;
-    note_failure(self, number ? &self->sent[number - 1] : NULL, record->err);
+    note_failure(self, number ? &self->sent[number - 1] : NULL, code);
 }
 
 static bool kafka_answers(sink *self) {

@@ -9,6 +9,7 @@ struct sink_topic {
     char *name;
     rd_kafka_topic_t *handle;
     topic_facts facts;
+    int64_t fetched_ms;
     int64_t expires_ms;
     bool blamed; /* A fault of the whole topic has been noted. */
     UT_hash_handle hh;

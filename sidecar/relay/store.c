@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "outbox/schema.h"
 #include "pg/connect.h"
 #include "pg/value.h"
 #include "relay/store_state.h"
@@ -66,7 +67,8 @@ ac_status store_read_state(store *self, outbox_state *state, ac_error *error) {
     PGresult *rows;
     AC_TRY(reconnect(self, error));
     AC_TRY(ac_pg_run(self->conn,
-                     AC_PG_SQL("select * from aftercommit.relay_state($1)", AC_PG_TEXT(self->sidecar_id)),
+                     AC_PG_SQL("select * from aftercommit.relay_state($1, $2)", AC_PG_TEXT(self->sidecar_id),
+                               AC_PG_INT(schema_outbox_version())),
                      store_deadline_ms(self), &rows, error));
     *state = (outbox_state){.resumed = ac_pg_bool(rows, 0, 3),
                             .done = {.last.batch = ac_pg_int(rows, 0, 6), .total = ac_pg_int(rows, 0, 8)},
@@ -80,6 +82,8 @@ ac_status store_read_state(store *self, outbox_state *state, ac_error *error) {
     store_copy_text(rows, 2, state->cursor_topic, sizeof state->cursor_topic);
     store_copy_text(rows, 5, state->stop_reason, sizeof state->stop_reason);
     store_copy_text(rows, 7, state->done.batch_id, sizeof state->done.batch_id);
+    store_copy_text(rows, 14, state->original_topic, sizeof state->original_topic);
+    store_copy_text(rows, 15, state->original_transactional_id, sizeof state->original_transactional_id);
     for (stop_kind kind = STOP_CLONE; kind <= STOP_CURSOR; kind++)
         if (strcmp(PQgetvalue(rows, 0, 4), stop_names[kind]) == 0)
             state->stop = kind;
@@ -142,10 +146,11 @@ ac_status store_stop(store *self, stop_kind kind, const char *reason, ac_error *
                       NULL, error);
 }
 
-ac_status store_bind(store *self, const char *cluster_id, const char *cursor_topic, ac_error *error) {
+ac_status store_bind(store *self, const kafka_names *names, ac_error *error) {
     return store_call(self,
-                      AC_PG_SQL("select aftercommit.bind($1, $2, $3, $4)", STORE_TERM(self),
-                                AC_PG_TEXT(cluster_id), AC_PG_TEXT(cursor_topic)),
+                      AC_PG_SQL("select aftercommit.bind($1, $2, $3, $4, $5)", STORE_TERM(self),
+                                AC_PG_TEXT(names->cluster_id), AC_PG_TEXT(names->cursor_topic),
+                                AC_PG_TEXT(names->transactional_id)),
                       NULL, error);
 }
 

@@ -18,6 +18,9 @@ typedef struct {
     char id[RELAY_ID_SIZE];
     char cluster_id[128];   /* Empty until a cursor has been written. */
     char cursor_topic[256]; /* Likewise. */
+    /* In a resumed clone, the names that it must not use. */
+    char original_topic[256];
+    char original_transactional_id[256];
     bool resumed;
     stop_kind stop;
     char stop_reason[512];
@@ -28,6 +31,13 @@ typedef struct {
     int64_t lease_ms;
     bool lease_is_free; /* It was given up, or is this sidecar's. */
 } outbox_state;
+
+/* Where and as whom a sidecar publishes. */
+typedef struct {
+    const char *cluster_id;
+    const char *cursor_topic;
+    const char *transactional_id;
+} kafka_names;
 
 /* What the database knows of a cursor. */
 typedef struct {
@@ -56,8 +66,7 @@ AC_MUST_USE ac_status store_trace_cursor(store *self, const cursor *mark, cursor
                                          ac_error *error);
 AC_MUST_USE ac_status store_stop(store *self, stop_kind kind, const char *reason, ac_error *error);
 /* Records where the cursor is kept, and lifts any stop. */
-AC_MUST_USE ac_status store_bind(store *self, const char *cluster_id, const char *cursor_topic,
-                                 ac_error *error);
+AC_MUST_USE ac_status store_bind(store *self, const kafka_names *names, ac_error *error);
 AC_MUST_USE ac_status store_skip_batches(store *self, int64_t lost, ac_error *error);
 /* Logs a warning and keeps it for `status`. */
 AC_MUST_USE ac_status store_report(store *self, const char *kind, const char *subject, const char *message,

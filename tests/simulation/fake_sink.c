@@ -44,13 +44,14 @@ void sink_close(sink *self) {
     free(self);
 }
 
-const char *sink_cluster_id(const sink *self) {
+kafka_names sink_names(const sink *self) {
     (void)self;
-    return "k";
+    return (kafka_names){"k", "k", "k"};
 }
 
-const char *sink_cursor_topic(const sink *self) {
-    return sink_cluster_id(self);
+bool sink_doubt(sink_topic *topic) {
+    (void)topic;
+    return false;
 }
 
 bool sink_is_stale(sink *self) {

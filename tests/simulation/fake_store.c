@@ -102,9 +102,8 @@ ac_status store_stop(store *self, stop_kind kind, const char *reason, ac_error *
     return store_check_lease(self, error);
 }
 
-ac_status store_bind(store *self, const char *cluster_id, const char *cursor_topic, ac_error *error) {
-    (void)cluster_id;
-    (void)cursor_topic;
+ac_status store_bind(store *self, const kafka_names *names, ac_error *error) {
+    (void)names;
     db->bound |= step_begins() && leads(self);
     return answer(self, error);
 }

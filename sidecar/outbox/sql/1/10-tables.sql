@@ -7,6 +7,10 @@ create table aftercommit.outbox (
   -- The Kafka cluster and topic that hold the cursor, once it has been written.
   cluster_id text,
   cursor_topic text,
+  transactional_id text,
+  -- In a clone that was resumed: the names that stay the original's.
+  original_topic text,
+  original_transactional_id text,
   -- Set while publishing waits for a person; see resume().
   stop_kind text check (stop_kind in ('clone', 'cluster', 'cursor')),
   stop_reason text,

@@ -21,14 +21,29 @@ begin
   end if;
 end $$;
 
-create function aftercommit.relay_state(asker text, out id text, out cluster_id text, out cursor_topic text,
+-- Stops a running sidecar once a migration has left it behind.
+create function aftercommit.check_version(known int) returns void language plpgsql as $$
+declare
+  needed int := (select needs from aftercommit.schema_version where part = 'outbox');
+begin
+  if needed > known then
+    raise 'the outbox schema needs a program that knows version %; this one knows %', needed, known
+      using errcode = 'AC007', hint = 'upgrade Aftercommit';
+  end if;
+end $$;
+
+create function aftercommit.relay_state(asker text, schema_version int,
+  out id text, out cluster_id text, out cursor_topic text,
   out resumed boolean, out stop_kind text, out stop_reason text, out done bigint, out done_id text,
   out done_total bigint, out oldest_batch bigint, out term bigint, out beat bigint, out lease_ms bigint,
-  out lease_is_free boolean)
+  out lease_is_free boolean, out original_topic text, out original_transactional_id text)
 language plpgsql stable set enable_seqscan = off set jit = off as $$
 begin
-  select o.id, o.cluster_id, o.cursor_topic, o.resumed, o.stop_kind, o.stop_reason
-  into strict id, cluster_id, cursor_topic, resumed, stop_kind, stop_reason from aftercommit.outbox o;
+  perform aftercommit.check_version(schema_version);
+  select o.id, o.cluster_id, o.cursor_topic, o.resumed, o.stop_kind, o.stop_reason, o.original_topic,
+         o.original_transactional_id
+  into strict id, cluster_id, cursor_topic, resumed, stop_kind, stop_reason, original_topic, original_transactional_id
+  from aftercommit.outbox o;
   done := aftercommit.last_done();
   select b.id, b.total into strict done_id, done_total from aftercommit.batch b where b.no = done;
   select t.no, t.beat, t.lease_ms, t.ended or t.holder = asker into term, beat, lease_ms, lease_is_free
@@ -62,20 +77,21 @@ begin
 end $$;
 
 -- Says that a sidecar is alive and renews its term, if it has one. Returns the term's beat, or null if it is over.
-create function aftercommit.heartbeat(id text, host text, version text, state text, reason text, hint text,
-                                      term bigint, known_beat bigint, floor bigint) returns bigint
-language plpgsql set enable_seqscan = off set jit = off as $$
+create function aftercommit.heartbeat(id text, host text, version text, schema_version int, state text, reason text,
+                                      hint text, term bigint, known_beat bigint, floor bigint, let_go boolean)
+returns bigint language plpgsql set enable_seqscan = off set jit = off as $$
 #variable_conflict use_variable
 declare
   renewed bigint;
 begin
-  perform aftercommit.commit_durably();
+  perform aftercommit.check_version(schema_version), aftercommit.commit_durably();
   insert into aftercommit.sidecar values (id, host, version, state, reason, hint)
   on conflict on constraint sidecar_pkey do update
   set state = excluded.state, reason = excluded.reason, hint = excluded.hint, seen_at = now();
   -- A beat that went back means a failover that lost commits, behind a pooler that hid it.
-  update aftercommit.term t set beat = t.beat + 1, floor = floor
-  where t.no = term and t.holder = id and not t.ended and t.beat >= known_beat returning t.beat into renewed;
+  update aftercommit.term t set beat = t.beat + 1, floor = floor, ended = let_go
+  where t.no = term and t.holder = id and not t.ended and t.beat >= known_beat
+  returning case when not let_go then t.beat end into renewed;
   return renewed;
 end $$;
 
@@ -112,11 +128,13 @@ begin atomic
 end;
 
 -- Records where the cursor is kept, and lifts any stop.
-create function aftercommit.bind(term bigint, term_id text, cluster text, topic text) returns void language sql
+create function aftercommit.bind(term bigint, term_id text, cluster text, topic text, producer text)
+returns void language sql
 begin atomic
   select aftercommit.hold_lease(term, term_id), aftercommit.commit_durably();
   update aftercommit.outbox
-  set cluster_id = cluster, cursor_topic = topic, stop_kind = null, stop_reason = null, resumed = false;
+  set cluster_id = cluster, cursor_topic = topic, transactional_id = producer, stop_kind = null, stop_reason = null,
+      resumed = false;
 end;
 
 create function aftercommit.stop(term bigint, term_id text, kind text, reason text) returns void language sql
@@ -146,7 +164,9 @@ declare
 begin
   update aftercommit.outbox
   set stop_kind = null, stop_reason = null, cluster_id = null, cursor_topic = null, resumed = true,
-      id = case kind when 'clone' then substr(md5(gen_random_uuid()::text), 1, 16) else id end
+      id = case kind when 'clone' then substr(md5(gen_random_uuid()::text), 1, 16) else id end,
+      original_topic = case kind when 'clone' then cursor_topic else original_topic end,
+      original_transactional_id = case kind when 'clone' then transactional_id else original_transactional_id end
   where kind is not null;
   return kind;
 end $$;
