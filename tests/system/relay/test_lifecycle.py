@@ -13,7 +13,7 @@ pytestmark = pytest.mark.threads
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_a_stop_publishes_what_was_committed_before_it(lab, db, kafka, source, number):
-    sidecar = lab.sidecar(relay_idle_poll="60s", shutdown_timeout="60s")
+    sidecar = lab.sidecar(relay_idle_poll="1s", shutdown_timeout="60s")
     assert lab.published(f"{source}.probe") == []
     db.execute("select count(aftercommit.emit(%s, 'k', 't', 'p')) from generate_series(1, 10000)", [source])
     sidecar.signal(number)
