@@ -1,0 +1,8 @@
+/* Percent-encoding. */
+#pragma once
+
+#include "aftercommit/common.h"
+#include "base/buffer.h"
+
+/* Appends `bytes`, writing as %XX those that are not printable ASCII, '%' itself, and those in `also`. */
+void ac_percent_encode(ac_buffer *text, ac_bytes bytes, const char *also);

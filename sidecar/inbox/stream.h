@@ -1,0 +1,12 @@
+/* Serving Inbox.Subscribe. */
+#pragma once
+
+#include "grpc/server.h"
+#include "inbox/subscription.h"
+
+typedef struct {
+    subscription *items;
+    size_t count;
+} subscription_list;
+
+ac_grpc_method stream_method(subscription_list *subscriptions);
