@@ -1,5 +1,6 @@
 #include "cli/operator.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <pwd.h>
@@ -13,11 +14,40 @@
 #include "cli/print.h"
 #include "operate/status.h"
 
-enum { STATEMENT_TIMEOUT_MS = 60000, TERMINAL_PROGRESS_MS = 200, LOGGED_PROGRESS_MS = 2000 };
+enum {
+    MAX_INPUT_BYTES = 8388608,
+    STATEMENT_TIMEOUT_MS = 600000,
+    TERMINAL_PROGRESS_MS = 200,
+    LOGGED_PROGRESS_MS = 2000
+};
 
 static char actor[HOST_NAME_MAX + LOGIN_NAME_MAX + 2];
 static int64_t progress_shown_ms;
 static bool progress_on_screen;
+
+ac_status operator_take_ids(event_filter *filter, setting_list words, ac_error *error) {
+    if (words.count && filter->ids.count)
+        return ac_fail(error, AC_FATAL, "give ids as words or with --id, not both");
+    if (words.count)
+        filter->ids = words;
+    return AC_OK;
+}
+
+ac_status operator_read(const char *path, ac_buffer *content, ac_error *error) {
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+    if (!file)
+        return ac_fail(error, AC_FATAL, "could not open %s: %s", path, strerror(errno));
+    char block[BUFSIZ];
+    ac_buffer_add_text(content, "");
+    while (content->size <= MAX_INPUT_BYTES && !feof(file) && !ferror(file))
+        ac_buffer_add(content, block, fread(block, 1, sizeof block, file));
+    ac_status status =
+        ferror(file) ? ac_fail(error, AC_FATAL, "could not read %s: %s", path, strerror(errno)) : AC_OK;
+    (void)fclose(file);
+    if (content->size > MAX_INPUT_BYTES)
+        return ac_fail(error, AC_FATAL, "%s has more than %d bytes", path, MAX_INPUT_BYTES);
+    return status;
+}
 
 static void show_progress(int64_t done, int64_t total, const char *waiting_for) {
     bool terminal = isatty(STDERR_FILENO);

@@ -39,3 +39,14 @@ char *json_write(const json_t *value, bool indented) {
     return json_dumps(value, JSON_ENCODE_ANY | JSON_SORT_KEYS | JSON_REAL_PRECISION(15) |
                                  (indented ? JSON_INDENT(2) : JSON_COMPACT));
 }
+
+json_t *json_texts(const char *const *texts, size_t count) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++) {
+        if (json_array_append_new(array, json_string(texts[i])) != 0) {
+            json_decref(array);
+            return NULL;
+        }
+    }
+    return array;
+}

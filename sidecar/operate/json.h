@@ -18,3 +18,5 @@ bool json_flag_at(const json_t *value, const char *path);
 
 /* For the caller to free. */
 char *json_write(const json_t *value, bool indented);
+/* An array of strings; NULL if one of them is not UTF-8. */
+json_t *json_texts(const char *const *texts, size_t count);

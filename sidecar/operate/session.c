@@ -8,6 +8,8 @@
 #include "base/clock.h"
 #include "pg/connect.h"
 
+enum { GRACE_MS = 500 };
+
 void session_init(session *self, const config *settings, const char *purpose, int64_t timeout_ms) {
     *self = (session){.settings = settings,
                       .purpose = purpose,
@@ -67,9 +69,24 @@ static ac_status explain(const session *self, ac_error *error) {
 
 ac_status session_run(session *self, const ac_pg_statement *statement, PGresult **rows, ac_error *error) {
     AC_TRY(ensure_connection(self, error));
-    if (ac_pg_transact(self->conn, statement, ac_now_ms() + self->timeout_ms, rows, error) == AC_OK)
-        return AC_OK;
-    return explain(self, error);
+    /* The server has the same time limit, or a statement that was given up on would run on. */
+    int64_t deadline_ms = ac_now_ms() + self->timeout_ms + GRACE_MS;
+    ac_pg_queue(self->conn, AC_PG_PLAIN("begin isolation level read committed"));
+    ac_pg_queue(self->conn, AC_PG_SQL("select set_config('statement_timeout', $1, true)",
+                                      AC_PG_INT(AC_MIN(self->timeout_ms, INT32_MAX))));
+    ac_pg_queue(self->conn, statement);
+    ac_pg_queue(self->conn, AC_PG_PLAIN("commit"));
+    ac_pg_sync(self->conn);
+    PGresult *result = NULL;
+    ac_status status = AC_OK;
+    for (int i = 0; i < 4 && status == AC_OK; i++)
+        status = ac_pg_next(self->conn, deadline_ms, i == 2 ? &result : NULL, error);
+    ac_pg_finish(self->conn, deadline_ms);
+    if (status == AC_OK && rows)
+        *rows = result;
+    else
+        PQclear(result);
+    return status == AC_OK ? AC_OK : explain(self, error);
 }
 
 ac_status session_ask(session *self, const ac_pg_statement *statement, json_t **answer, ac_error *error) {

@@ -36,6 +36,11 @@ ac_status operate_switch(session *self, bool pausing, const char *topic, const c
                        answer, error);
 }
 
+ac_status operate_history(session *self, int64_t seconds, json_t **samples, ac_error *error) {
+    return session_ask(self, AC_PG_SQL("select aftercommit.op_history($1)", AC_PG_INT(seconds)), samples,
+                       error);
+}
+
 ac_status operate_audit(session *self, int64_t limit, json_t **rows, ac_error *error) {
     return session_ask(self, AC_PG_SQL("select aftercommit.op_audit($1)", AC_PG_INT(limit)), rows, error);
 }

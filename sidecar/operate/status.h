@@ -13,6 +13,9 @@ bool status_is_delivering(const json_t *status);
 AC_MUST_USE ac_status operate_switch(session *self, bool pausing, const char *topic, const char *subscription,
                                      json_t **answer, ac_error *error);
 
+/* Samples of the last `seconds`, up to an hour. */
+AC_MUST_USE ac_status operate_history(session *self, int64_t seconds, json_t **samples, ac_error *error);
+
 /* The newest rows of the audit. */
 AC_MUST_USE ac_status operate_audit(session *self, int64_t limit, json_t **rows, ac_error *error);
 

@@ -1,11 +1,13 @@
 """What the tests of the operators' commands share."""
 
 import json
+import random
 
 from harness import wait_until
 
 TOKEN = "a-token-for-the-console"
 UNMET = 3
+POISON = random.Random(1).randbytes(5000).hex()
 
 
 def ask(sidecar, *arguments, code=0, **options):
@@ -36,3 +38,26 @@ def emit_many(db, topic, count, key="'k' || i", type="'test'", payload="i::text"
     """Commits one transaction with the events e1, e2, ... The arguments are SQL over `i`."""
     db.execute(f"""select count(aftercommit.emit('{topic}', {key}, {type}, {payload}, id => 'e' || i))
                    from generate_series(1, {count}) i""")
+
+
+def ids(answer):
+    return [event["id"] for event in answer["events"]]
+
+
+def steps(event):
+    return [step["step"] for step in event["story"]]
+
+
+def await_parked(sidecar, *flags, count):
+    """Waits until `parked list` with these flags has that many events, and returns them."""
+
+    def listed():
+        events = ask(sidecar, "parked", "list", *flags)["events"]
+        return len(events) == count and (events or True)
+
+    return wait_until(listed, what=f"{count} parked events")
+
+
+def small_topic(kafka, topic):
+    """A topic that refuses POISON."""
+    kafka.create_topic(topic, 1, {"max.message.bytes": "2000"})

@@ -136,9 +136,6 @@ end $$;
 
 create function aftercommit.op_subscriptions() returns jsonb language plpgsql stable as $$
 begin
-  if to_regclass('aftercommit.inbox_status') is null then
-    return '[]';
-  end if;
   return (
     select coalesce(jsonb_agg(to_jsonb(s) order by s.name), '[]')
     from (select s.subscription as name, s.kind, s.topics, s.paused, s.consumers, s.trouble, s.lag,

@@ -114,7 +114,7 @@ begin
     'topics', (select coalesce(jsonb_agg(t order by t.name), '[]')
                from (select * from aftercommit.topic order by name limit 200) t),
     'subscriptions', aftercommit.op_subscriptions(),
-    'reconciles', '[]'::jsonb,
+    'reconciles', aftercommit.op_reconciles(),
     'notices', (select coalesce(jsonb_agg(n order by n.at desc), '[]')
                 from (select * from aftercommit.notice order by at desc limit 20) n));
   problems := aftercommit.op_problems(status);
