@@ -24,8 +24,10 @@ static const ac_pair defaults[] = {
     {0},
 };
 
-/* One record in a batch, so that one that is too large fails alone. */
-static const ac_pair fixed[] = {{"acks", "all"}, {"batch.num.messages", "1"}, {"linger.ms", "0"}, {0}};
+/* One record in a batch, so that one that is too large fails alone, and one batch in flight, so that a
+ * failure cannot be taken for a delivery. */
+static const ac_pair fixed[] = {
+    {"acks", "all"}, {"batch.num.messages", "1"}, {"max.in.flight", "1"}, {"linger.ms", "0"}, {0}};
 
 static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *opaque) {
     (void)client;

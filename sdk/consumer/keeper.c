@@ -11,8 +11,7 @@
 #include "consumer/store.h"
 
 enum {
-    HANDOVER_MS = 2000, /* How long running handlers may hold up a rebalance... */
-    GRACE_MS = 500,     /* ...and how much longer once they are cancelled. */
+    HANDOVER_MS = 2000, /* How long running handlers may hold up a rebalance. */
     FIRST_PAUSE_MS = 100,
     MAX_PAUSE_MS = 3000,
     STEADY_MS = 5000, /* A tenure that lasted this long did not fail for the same reason as the last. */
@@ -102,13 +101,17 @@ static void cancel_workers(ac_keeper *keeper, bool queries_too) {
     }
 }
 
+static int64_t handover_ms(const ac_keeper *keeper) {
+    return AC_MIN(HANDOVER_MS, ac_source_patience_ms(keeper->source) / 4);
+}
+
 /* Keeps the books until the running handlers have returned, or the deadline, which a rebalance brings closer.
  */
 static ac_status wait_for_workers(ac_keeper *keeper, int64_t deadline_ms, ac_error *error) {
     while (count_running(keeper) && ac_left_ms(deadline_ms)) {
         int64_t stop_ms = keeper->consumer->stop_deadline_ms;
         if (ac_source_poll(keeper->source) && !stop_ms)
-            deadline_ms = AC_MIN(deadline_ms, ac_now_ms() + HANDOVER_MS);
+            deadline_ms = AC_MIN(deadline_ms, ac_now_ms() + handover_ms(keeper));
         if (stop_ms && !keeper->tenure->cancelled)
             deadline_ms = AC_MIN(deadline_ms, stop_ms);
         int64_t wake_ms;
@@ -127,7 +130,7 @@ static ac_status drain(ac_keeper *keeper, ac_error *error) {
     AC_TRY(wait_for_workers(keeper, ac_now_ms() + INT32_MAX, error));
     keeper->tenure->cancelled = true;
     cancel_workers(keeper, true);
-    AC_TRY(wait_for_workers(keeper, ac_now_ms() + GRACE_MS, error));
+    AC_TRY(wait_for_workers(keeper, ac_now_ms() + handover_ms(keeper) / 4, error));
     keeper->report_ms = 0;
     return ac_keeper_turn(keeper, &(int64_t){0}, error);
 }

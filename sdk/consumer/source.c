@@ -61,6 +61,12 @@ static void set_assigned(ac_source *source, const rd_kafka_topic_partition_list_
     source->changed = true;
 }
 
+static void fetch_nothing(rd_kafka_t *client) {
+    rd_kafka_topic_partition_list_t *none = rd_kafka_topic_partition_list_new(0);
+    rd_kafka_assign(client, none);
+    rd_kafka_topic_partition_list_destroy(none);
+}
+
 static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t change,
                          rd_kafka_topic_partition_list_t *partitions, void *opaque) {
     (void)opaque;
@@ -68,12 +74,10 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t change,
     bool gained = change == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
     set_assigned(source, gained ? partitions : NULL);
     source->revoking = !gained && !source->closing;
-    if (source->revoking)
-        return;
-    /* Fetching starts once the database has given the positions. */
-    rd_kafka_topic_partition_list_t *none = rd_kafka_topic_partition_list_new(0);
-    rd_kafka_assign(client, gained ? none : NULL);
-    rd_kafka_topic_partition_list_destroy(none);
+    if (gained)
+        fetch_nothing(client); /* Until the database has given the positions. */
+    else if (source->closing)
+        rd_kafka_assign(client, NULL);
 }
 
 static void configure(rd_kafka_conf_t *conf) {
@@ -187,6 +191,14 @@ bool ac_source_poll(ac_source *source) {
     return source->changed || needs_new_client(source);
 }
 
+int64_t ac_source_patience_ms(const ac_source *source) {
+    char text[24] = "0";
+    if (source->client)
+        rd_kafka_conf_get(rd_kafka_conf(source->client), "max.poll.interval.ms", text,
+                          &(size_t){sizeof text});
+    return strtoll(text, NULL, 10);
+}
+
 void ac_source_let_go(ac_source *source) {
     if (source->revoking)
         rd_kafka_assign(source->client, NULL);
@@ -254,18 +266,28 @@ static ac_status find_time(ac_source *source, ac_tenure *tenure, int64_t time_ms
     return ac_wrap(error, "could not find where to start");
 }
 
-/* A negative read_offset is one of librdkafka's names for an offset. */
-static ac_status fetch(ac_source *source, const ac_tenure *tenure, ac_error *error) {
-    rd_kafka_topic_partition_list_t *list = list_tracks(tenure, 0);
+static void forward_queues(ac_source *source, const ac_tenure *tenure) {
     for (size_t i = 0; i < tenure->track_count; i++) {
         const ac_track *track = &tenure->tracks[i];
-        list->elems[i].offset = track->read_offset;
         rd_kafka_queue_t *queue =
             rd_kafka_queue_get_partition(source->client, track->topic, track->partition);
         rd_kafka_queue_forward(queue, source->records);
         rd_kafka_queue_destroy(queue);
     }
+}
+
+/* A negative read_offset is one of librdkafka's names for an offset.
+ *
+ * librdkafka drops its interest in a partition that is in two assignments in a row, so there is an empty one
+ * in between. Stopping a partition undoes its forwarding, at some time before the next assignment returns. */
+static ac_status fetch(ac_source *source, const ac_tenure *tenure, ac_error *error) {
+    rd_kafka_topic_partition_list_t *list = list_tracks(tenure, 0);
+    for (size_t i = 0; i < tenure->track_count; i++)
+        list->elems[i].offset = tenure->tracks[i].read_offset;
+    fetch_nothing(source->client);
+    forward_queues(source, tenure);
     rd_kafka_resp_err_t code = rd_kafka_assign(source->client, list);
+    forward_queues(source, tenure);
     rd_kafka_topic_partition_list_destroy(list);
     return code ? ac_fail(error, AC_RETRY, "could not fetch from Kafka: %s", rd_kafka_err2str(code)) : AC_OK;
 }

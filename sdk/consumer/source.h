@@ -14,6 +14,8 @@ void ac_source_free(ac_source *source);
 
 /* Serves the group; call it at least every second. True if the partitions are no longer the tenure's. */
 bool ac_source_poll(ac_source *source);
+/* How long the group waits for a member to let go, before it goes on without it. */
+int64_t ac_source_patience_ms(const ac_source *source);
 /* Once the tenure has ended: lets a rebalance go on. */
 void ac_source_let_go(ac_source *source);
 

@@ -9,16 +9,28 @@
 /* No further call joins a transaction this old, so that it does not sit on its locks. */
 enum { SHARING_US = 100000 };
 
-static void fail(ac_worker *worker, ac_item *item, ac_verdict verdict) {
-    if (verdict == AC_CANCELLED || worker->cancelled)
+/* A handler can break its connection, but if a new one fails too, then it was the database. */
+static bool is_outage(const ac_worker *worker, PGconn *txn) {
+    if (!txn || PQstatus(txn) == CONNECTION_OK)
+        return false;
+    PGconn *probe;
+    ac_error error;
+    ac_status status = ac_pg_connect(&worker->consumer->plan.options.database, AC_PG_PRIMARY,
+                                     "aftercommit handler", &probe, &error);
+    PQfinish(probe);
+    return status != AC_OK;
+}
+
+static void fail(ac_worker *worker, ac_item *item, ac_verdict verdict, PGconn *txn) {
+    if (verdict == AC_CANCELLED || worker->cancelled || is_outage(worker, txn))
         item->attempt.verdict = AC_CANCELLED;
     else
         ac_policy_fail(&worker->consumer->plan.options, item, verdict);
 }
 
-static void fail_because(ac_worker *worker, ac_item *item, const ac_error *error) {
+static void fail_because(ac_worker *worker, ac_item *item, const ac_error *error, PGconn *txn) {
     ac_item_set_reason(item, error->message);
-    fail(worker, item, AC_TRY_AGAIN);
+    fail(worker, item, AC_TRY_AGAIN, txn);
 }
 
 /* The handler may have been content with a transaction that cannot commit. Only the first line of the
@@ -31,7 +43,7 @@ static void fail_in(ac_worker *worker, ac_item *item, ac_verdict verdict, PGconn
         ac_item_set_reason(item, line);
         free(line);
     }
-    fail(worker, item, verdict);
+    fail(worker, item, verdict, txn);
 }
 
 static bool went_well(ac_verdict verdict, PGconn *txn) {
@@ -49,7 +61,7 @@ static void commit(ac_worker *worker, PGconn *txn, const ac_items *items, size_t
     if (ac_claim_commit(worker, txn, items, handled, &error) == AC_OK)
         return;
     if (items->count == 1)
-        fail_because(worker, items->at[0], &error);
+        fail_because(worker, items->at[0], &error, txn);
     else
         halve(items, handled);
 }
@@ -182,7 +194,7 @@ static ac_status record_with_work(ac_worker *worker, ac_items *open, const ac_ho
         if (applied == AC_OK && ac_claim_commit(worker, txn, open, 1, &outcome) == AC_OK)
             outcome = (ac_error){0};
         else
-            fail_because(worker, item, &outcome);
+            fail_because(worker, item, &outcome, txn);
     }
     if (txn)
         ac_claim_abort(txn);
@@ -205,7 +217,7 @@ ac_status ac_worker_call_hosted(ac_worker *worker, ac_items *open, ac_error *err
         item->fate = AC_FATE_DONE;
         return AC_OK;
     }
-    fail(worker, item, verdict);
+    fail(worker, item, verdict, NULL);
     if (work.finish) {
         ac_fail(error, AC_RETRY, "the event is not done");
         work.finish(work.context, NULL, error);
