@@ -4,6 +4,15 @@
 #include "inbox/stream.h"
 #include "rpc/serve.h"
 
+static ac_status check(const config *settings, ac_error *error) {
+    const subscription_settings *declared = settings->subscriptions.items;
+    for (size_t i = 0; i < settings->subscriptions.count; i++)
+        if (subscription_check_settings(&declared[i], error) != AC_OK ||
+            webhook_check_settings(&declared[i].http, error) != AC_OK)
+            return ac_wrap(error, "subscriptions.%s", declared[i].name);
+    return AC_OK;
+}
+
 static void close_all(subscription_list *list) {
     for (size_t i = 0; i < list->count; i++)
         subscription_close(&list->items[i]);
@@ -15,6 +24,7 @@ static ac_status start(sidecar *host, void **state, ac_error *error) {
     const subscription_settings *declared = host->settings->subscriptions.items;
     size_t count = host->settings->subscriptions.count;
     subscription_list *list = ac_alloc(1, sizeof *list);
+    list->host = host;
     list->items = ac_alloc(count, sizeof *list->items);
     for (size_t i = 0; i < count; i++) {
         if (subscription_open(&list->items[list->count++], host, &declared[i], error) != AC_OK) {
@@ -39,4 +49,4 @@ static void stop(void *state) {
     close_all(list);
 }
 
-const part inbox_part = {.stage = STAGE_INBOX, .start = start, .stop = stop};
+const part inbox_part = {.stage = STAGE_INBOX, .check = check, .start = start, .stop = stop};

@@ -8,6 +8,7 @@
 enum { MAX_STREAMS = 256, OPEN_TIMEOUT_MS = 30000, POLL_MS = 100, GOODBYE_MS = 250, GOODBYE_POLL_MS = 5 };
 
 typedef struct {
+    const sidecar *host;
     ac_grpc_call *call;
     const subscription *subscription;
     subscriber *subscriber;
@@ -17,6 +18,10 @@ typedef struct {
 static grpc_status_code end_with(stream *self, grpc_status_code code, const char *message) {
     ac_fail(&self->error, AC_REJECT, "%s", message);
     return code;
+}
+
+static grpc_status_code end_for_stop(stream *self) {
+    return end_with(self, GRPC_STATUS_UNAVAILABLE, "the sidecar is stopping; subscribe again");
 }
 
 static grpc_status_code join(stream *self, const subscription_list *subscriptions,
@@ -38,8 +43,14 @@ static grpc_status_code join(stream *self, const subscription_list *subscription
 }
 
 static grpc_status_code open_stream(stream *self, const subscription_list *subscriptions) {
-    ProtobufCMessage *first;
-    ac_grpc_io outcome = ac_grpc_read(self->call, ac_now_ms() + OPEN_TIMEOUT_MS, &first, &self->error);
+    ProtobufCMessage *first = NULL;
+    ac_grpc_io outcome = AC_GRPC_TIMEOUT;
+    for (int64_t deadline_ms = ac_now_ms() + OPEN_TIMEOUT_MS;
+         outcome == AC_GRPC_TIMEOUT && ac_left_ms(deadline_ms);) {
+        if (self->host->stop_deadline_ms)
+            return end_for_stop(self);
+        outcome = ac_grpc_read(self->call, ac_now_ms() + POLL_MS, &first, &self->error);
+    }
     if (outcome == AC_GRPC_MALFORMED)
         return GRPC_STATUS_INVALID_ARGUMENT;
     if (outcome != AC_GRPC_DONE)
@@ -78,8 +89,13 @@ static grpc_status_code judge_silence(stream *self) {
     return GRPC_STATUS_OK;
 }
 
+static bool has_drained(stream *self) {
+    int64_t deadline_ms = subscription_drain_deadline_ms(self->host);
+    return deadline_ms && (subscriber_drain(self->subscriber) || !ac_left_ms(deadline_ms));
+}
+
 static grpc_status_code take_answers(stream *self) {
-    while (!self->subscription->host->stop_deadline_ms || !subscriber_drain(self->subscriber)) {
+    while (!has_drained(self)) {
         ProtobufCMessage *message;
         ac_grpc_io outcome = ac_grpc_read(self->call, ac_now_ms() + POLL_MS, &message, &self->error);
         if (outcome == AC_GRPC_CLOSED)
@@ -98,15 +114,16 @@ static grpc_status_code take_answers(stream *self) {
         }
         subscriber_answer(self->subscriber, id, request);
     }
-    return end_with(self, GRPC_STATUS_UNAVAILABLE, "the sidecar is stopping; subscribe again");
+    return end_for_stop(self);
 }
 
 static void handle_subscribe(ac_grpc_call *call, void *context) {
-    stream self = {.call = call};
-    grpc_status_code code = open_stream(&self, context);
+    const subscription_list *subscriptions = context;
+    stream self = {.host = subscriptions->host, .call = call};
+    grpc_status_code code = open_stream(&self, subscriptions);
     if (code == GRPC_STATUS_OK) {
         code = take_answers(&self);
-        bool stopping = self.subscription->host->stop_deadline_ms != 0;
+        bool stopping = self.host->stop_deadline_ms != 0;
         subscriber_leave(self.subscriber, code != GRPC_STATUS_OK && !stopping);
     }
     ac_grpc_finish(call, code, self.error.message, (ac_pairs){0});

@@ -5,6 +5,7 @@
 #include "inbox/subscription.h"
 
 typedef struct {
+    sidecar *host;
     subscription *items;
     size_t count;
 } subscription_list;

@@ -9,6 +9,12 @@
 
 enum { RESTART_PAUSE_MS = 5000 };
 
+/* The last third is for recording the answers, publishing their events and handing the lease over. */
+int64_t subscription_drain_deadline_ms(const sidecar *host) {
+    int64_t deadline_ms = host->stop_deadline_ms;
+    return deadline_ms ? deadline_ms - host->settings->shutdown_timeout_ms / 3 : 0;
+}
+
 static ac_status open_check(subscription *self, ac_error *error) {
     const check_settings *check = &self->settings->check;
     AC_TRY(entity_prepare(&check->entity, &self->entity, error));
@@ -75,10 +81,9 @@ ac_status subscription_open(subscription *self, sidecar *host, const subscriptio
                            .stopping = AC_BELL_INIT,
                            .options = options_of(host, settings)};
     self->options.context = self;
-    AC_TRY(subscription_check_settings(settings, error));
     AC_TRY(open_check(self, error));
     if (ac_secret_is_set(settings->http.url))
-        AC_TRY(webhook_new(host, settings, &self->webhook, error));
+        self->webhook = webhook_new(host, settings);
     else
         self->hub = hub_new(host, settings);
     return renew_consumer(self, error);
@@ -108,7 +113,7 @@ void subscription_start(subscription *self) {
 void subscription_stop(subscription *self) {
     ac_bell_close(&self->stopping);
     pthread_mutex_lock(&self->mutex);
-    ac_consumer_stop_by(self->consumer, self->host->stop_deadline_ms);
+    ac_consumer_stop_by(self->consumer, subscription_drain_deadline_ms(self->host));
     pthread_mutex_unlock(&self->mutex);
 }
 

@@ -17,6 +17,9 @@ typedef struct {
     pthread_t thread;
 } subscription;
 
+/* Until when a stopping sidecar waits for the service's answers; 0 while it runs. */
+int64_t subscription_drain_deadline_ms(const sidecar *host);
+
 /* Connects to nothing. Release `self` with subscription_close() whatever the outcome. */
 AC_MUST_USE ac_status subscription_open(subscription *self, sidecar *host,
                                         const subscription_settings *settings, ac_error *error);

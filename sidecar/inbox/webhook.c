@@ -73,23 +73,22 @@ static ac_status read_secrets(const webhook_settings *http, ac_bytes body, json_
     return ac_secret_read(http->url, url, error);
 }
 
-static ac_status check_secrets(const webhook_settings *http, ac_error *error) {
+ac_status webhook_check_settings(const webhook_settings *http, ac_error *error) {
+    AC_TRY(headers_check_settings(http, error));
     json_t *headers = json_pack("{ss}", "webhook-id", "");
     char *url;
     ac_status status = read_secrets(http, (ac_bytes){0}, headers, &url, error);
-    if (status == AC_OK && http_check_url(url, error) != AC_OK)
+    if (status == AC_OK && url && http_check_url(url, error) != AC_OK)
         status = ac_wrap(error, "http.url");
     free(url);
     json_decref(headers);
     return status;
 }
 
-ac_status webhook_new(sidecar *host, const subscription_settings *settings, webhook **made, ac_error *error) {
-    AC_TRY(headers_check_settings(&settings->http, error));
-    AC_TRY(check_secrets(&settings->http, error));
-    *made = ac_alloc(1, sizeof **made);
-    **made = (webhook){.host = host, .settings = settings, .client = http_client_new()};
-    return AC_OK;
+webhook *webhook_new(sidecar *host, const subscription_settings *settings) {
+    webhook *self = ac_alloc(1, sizeof *self);
+    *self = (webhook){.host = host, .settings = settings, .client = http_client_new()};
+    return self;
 }
 
 void webhook_free(webhook *self) {

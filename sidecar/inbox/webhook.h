@@ -7,9 +7,10 @@
 
 typedef struct webhook webhook;
 
-/* Checks the settings, reading each secret once. */
-AC_MUST_USE ac_status webhook_new(sidecar *host, const subscription_settings *settings, webhook **made,
-                                  ac_error *error);
+/* Reads each secret once. */
+AC_MUST_USE ac_status webhook_check_settings(const webhook_settings *http, ac_error *error);
+
+webhook *webhook_new(sidecar *host, const subscription_settings *settings);
 void webhook_free(webhook *self);
 
 /* Makes one attempt. */

@@ -34,9 +34,7 @@ static ac_status check(const json_t *job, const ac_entity *entity, const ac_look
     }
     ac_checker_options options = {.primary.url.value = text(job, "primary"),
                                   .replica.url.value = text(job, "replica"),
-                                  .owner = {.address = text(job, "owner"),
-                                            .token.value = text(job, "token"),
-                                            .ca_file = text(job, "ca_file")},
+                                  .owner = {.address = text(job, "owner"), .token.value = text(job, "token")},
                                   .timeout_ms = 30000};
     ac_checker *checker;
     ac_status status = ac_checker_new(&options, &checker, error);

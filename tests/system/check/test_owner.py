@@ -87,6 +87,7 @@ def test_p8_settings_that_would_open_more_refuse_to_start(lab):
             },
             "also opens",
         ),
+        (ENTITIES, {"owner_socket": lab.sockets / "both", "socket": lab.sockets / "both"}, "both"),
         (ENTITIES, {}, "listens nowhere"),
         ({}, {"owner_listen": address, "owner_token": TOKEN}, "nothing to answer"),
     ]:

@@ -6,8 +6,8 @@ from urllib.parse import unquote
 import pytest
 from aftercommit.v1 import owner_pb2
 
-from harness import wait_until
-from system.check.shop import TOKEN, Replica, Shop, await_checks
+from harness import free_port, wait_until
+from system.check.shop import TOKEN, Replica, Shop, await_checks, certificate
 from system.inbox.clients import Endpoint, Stream, consumer, dead_letters
 
 PATIENT = {"retry.max_attempts": 100_000}
@@ -25,9 +25,9 @@ class Shipping:
         wait_until(lambda: self.db.value("select count(*) from aftercommit.inbox_parked") == count)
 
 
-def shop_with_topic(lab, db=None):
+def shop_with_topic(lab, db=None, **settings):
     lab.kafka.create_topic(lab.source, 1)
-    return Shop(lab, db)
+    return Shop(lab, db, **settings)
 
 
 def through_owner(shop, **keys):
@@ -52,6 +52,16 @@ def test_c9_an_early_payment_callback_waits_for_its_order(lab):
         "paid": "false",
     }
     shipping.await_parked(0)
+
+
+def test_c9_a_check_in_the_services_own_database_needs_only_the_table(lab, db, source):
+    db.execute("create table orders (id int primary key, status text)")
+    stream = Stream(consumer(lab, check={"table": "orders", "columns": ["status"]}, **PATIENT))
+    early = db.emit(source, "42")
+    wait_until(lambda: db.value("select count(*) from aftercommit.inbox_parked"))
+    db.execute("insert into orders values (42, 'created')")
+    delivery = stream.take()
+    assert (delivery.event_id, dict(delivery.check.columns)) == (early, {"status": "created"})
 
 
 def test_c9_an_order_cancelled_during_a_backlog_is_skipped_and_counted(lab):
@@ -121,3 +131,18 @@ def test_an_owners_outage_uses_no_attempts_and_a_bad_id_kills_only_its_event(lab
     shop.sidecar.start()
     assert stream.take().event_id == good
     assert "does not fit" in dead_letters(lab)[bad]
+
+
+def test_p8_a_client_certificate_opens_the_owners_listener_and_may_not_open_writes(lab):
+    server, client = certificate(lab, "server"), certificate(lab, "client")
+    files = {"tls_cert_file": server[0], "tls_key_file": server[1], "tls_client_ca_file": client[0]}
+    shop = shop_with_topic(lab, owner_token=None, **{f"owner_{key}": path for key, path in files.items()})
+    tls = {"ca_file": server[0], "cert_file": client[0], "key_file": client[1]}
+    shipping = Shipping(lab, {"entity": "order", "owner": {"address": shop.address, "tls": tls}})
+    id = shop.write("insert into orders values (1)")
+    assert Stream(shipping.sidecar).take().event_id == id
+
+    shop.sidecar.stop()
+    shop.sidecar.settings |= files | {"listen": f"127.0.0.1:{free_port()}"}
+    assert shop.sidecar.start(ready=False).wait() != 0
+    assert "also opens `listen`" in shop.sidecar.log

@@ -13,6 +13,7 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from harness import free_port
+from system.check.shop import certificate
 from system.inbox.clients import ACK, NAME, Endpoint, consumer, dead_letters
 
 pytestmark = pytest.mark.threads
@@ -201,7 +202,7 @@ def test_a_stop_finishes_quick_calls_and_cancels_slow_ones_without_an_attempt(la
     gates = {"quick": threading.Event(), "slow": threading.Event()}
     endpoint = Endpoint(lab, lambda request: gates[request.id].wait() and 200)
     lab.defer(gates["slow"].set)
-    sidecar = consumer(lab, http={"url": endpoint.url}, timeout="10m", sidecar={"shutdown_timeout": "3s"})
+    sidecar = consumer(lab, http={"url": endpoint.url}, timeout="10m", sidecar={"shutdown_timeout": "5s"})
     for id in gates:
         endpoint.wait_for(db.emit(source, id, id=id))
     stopped = lab.background(sidecar.stop)
@@ -247,15 +248,7 @@ def test_p4_a_response_carries_statements_and_events_only_if_allowed(lab, db, ka
 
 
 def test_https_trusts_only_the_given_authority_and_shows_its_certificate(lab, db, source):
-    def certificate(name):
-        cert, key = lab.folder / f"{name}.crt", lab.folder / f"{name}.key"
-        options = (
-            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -addext subjectAltName=IP:127.0.0.1"
-        )
-        lab.run(["openssl", *options.split(), "-subj", f"/CN={name}", "-out", cert, "-keyout", key])
-        return str(cert), str(key)
-
-    server, client = certificate("server"), certificate("client")
+    server, client = certificate(lab, "server"), certificate(lab, "client")
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=client[0])
     tls.verify_mode = ssl.CERT_REQUIRED
     tls.load_cert_chain(*server)

@@ -181,7 +181,8 @@ def test_p4_the_services_own_claim_does_not_collide_with_the_engines(lab, db, so
 def test_a_stopping_sidecar_waits_for_answers_and_sends_no_more(lab, db, source):
     db.execute("create table effects (value text)")
     sidecar = consumer(lab, sidecar={"shutdown_timeout": "50s"})
-    stream = Stream(sidecar, window=4)
+    channel = sidecar.channel()
+    unopened, stream = Stream(sidecar, name=None, channel=channel), Stream(sidecar, window=4, channel=channel)
     db.emit(source)
     following = db.emit(source)
     held = stream.next()
@@ -189,7 +190,7 @@ def test_a_stopping_sidecar_waits_for_answers_and_sends_no_more(lab, db, source)
     wait_until(lambda: not sidecar.is_ready())
     assert stream.is_quiet()
     stream.answer("ack", held, statements=[insert("drained")])
-    assert stream.end()[0] == StatusCode.UNAVAILABLE
+    assert stream.end()[0] == unopened.end()[0] == StatusCode.UNAVAILABLE
     assert stopped.result(60) == 0
     assert effects(db) == ["drained"]
 
