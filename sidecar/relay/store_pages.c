@@ -66,12 +66,12 @@ void store_request_page(store *self, const position *after, const position *publ
                   AC_PG_INT(after->last.batch), AC_PG_TEXT(after->batch_id),
                   AC_PG_INT(published->last.index ? 0 : published->last.batch), AC_PG_INT(published->total),
                   AC_PG_INT(self->floor.position), AC_PG_INT(max_txns)));
-    ac_pg_queue_transaction(
-        self->conn,
-        AC_PG_BINARY_SQL("select * from aftercommit.read_page($1, $2, $3, $4, $5, $6, $7)", STORE_TERM(self),
-                         AC_PG_INT(after->last.batch + !inside), AC_PG_INT(inside ? after->last.index : 1),
-                         AC_PG_INT(inside ? after->last.n : 0), AC_PG_INT(max_rows),
-                         AC_PG_INT(PAGE_MAX_BYTES)));
+    ac_pg_queue_transaction(self->conn,
+                            AC_PG_BINARY_SQL("select * from aftercommit.read_page($1, $2, $3, $4, $5)",
+                                             AC_PG_INT(after->last.batch + !inside),
+                                             AC_PG_INT(inside ? after->last.index : 1),
+                                             AC_PG_INT(inside ? after->last.n : 0), AC_PG_INT(max_rows),
+                                             AC_PG_INT(PAGE_MAX_BYTES)));
     ac_pg_sync(self->conn);
 }
 
@@ -119,6 +119,28 @@ static ac_status decode_page(const store *self, const PGresult *sealed, page *in
     return AC_OK;
 }
 
+static ac_status park_held_events(store *self, const page *read, ac_error *error) {
+    ac_pg_array indexes = {.type = AC_PG_INT8};
+    ac_pg_array numbers = {.type = AC_PG_INT8};
+    for (size_t i = 0; i < read->count; i++) {
+        if (read->events[i].topic)
+            continue;
+        ac_pg_array_add_int(&indexes, read->events[i].ref.index);
+        ac_pg_array_add_int(&numbers, read->events[i].ref.n);
+    }
+    ac_status status = AC_OK;
+    if (indexes.count)
+        status =
+            store_call(self,
+                       AC_PG_SQL("select aftercommit.park($1, $2, $3, $4, $5)", STORE_TERM(self),
+                                 AC_PG_INT(read->end.last.batch), AC_PG_BYTES(ac_pg_array_bytes(&indexes)),
+                                 AC_PG_BYTES(ac_pg_array_bytes(&numbers))),
+                       NULL, error);
+    ac_buffer_free(&indexes.buffer);
+    ac_buffer_free(&numbers.buffer);
+    return status;
+}
+
 ac_status store_receive_page(store *self, page *received, ac_error *error) {
     int64_t deadline_ms = store_deadline_ms(self);
     PGresult *sealed;
@@ -133,6 +155,8 @@ ac_status store_receive_page(store *self, page *received, ac_error *error) {
     if (status == AC_OK && self->request.max_rows)
         status = decode_page(self, sealed, received, error);
     PQclear(sealed);
+    if (status == AC_OK)
+        status = park_held_events(self, received, error);
     self->floor.settled &= !received->found;
     if (status == AC_OK)
         return AC_OK;

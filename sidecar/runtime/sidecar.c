@@ -74,12 +74,17 @@ static ac_status await_schema(const config *settings, ac_error *error) {
     }
 }
 
-static ac_status serve(process *self, void (*on_ready)(const config *), ac_error *error) {
-    const config *settings = self->shared.settings;
+ac_status sidecar_check(const config *settings, ac_error *error) {
     AC_TRY(schema_check_settings(settings, error));
     for (size_t i = 0; i < AC_COUNT(parts); i++)
         if (parts[i]->check)
             AC_TRY(parts[i]->check(settings, error));
+    return AC_OK;
+}
+
+static ac_status serve(process *self, void (*on_ready)(const config *), ac_error *error) {
+    const config *settings = self->shared.settings;
+    AC_TRY(sidecar_check(settings, error));
     AC_TRY(start_stage(self, STAGE_ADMIN, error));
     ac_status status = await_schema(settings, error);
     if (status != AC_OK)

@@ -31,6 +31,9 @@ typedef struct {
     void (*stop)(void *state);
 } part;
 
+/* Refuses settings that no sidecar could start with. */
+AC_MUST_USE ac_status sidecar_check(const config *settings, ac_error *error);
+
 /* Whether it takes writes. This never depends on Kafka. */
 bool sidecar_is_ready(const sidecar *self);
 

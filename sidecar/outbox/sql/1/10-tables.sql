@@ -62,6 +62,8 @@ create table aftercommit.stamp (
   began timestamptz not null,
   txn bigint not null,
   at timestamptz not null,
+  -- The event table's oid, which tells stamps that were copied here from another database.
+  origin oid not null default 0,
   armed_by int,
   -- True while the stamp waits for the transaction's real commit; see restamp().
   early boolean not null default false

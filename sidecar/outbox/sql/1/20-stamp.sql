@@ -14,9 +14,9 @@ language sql stable return began = now() and armed_by = pg_backend_pid();
 create function aftercommit.stamp() returns trigger language plpgsql security definer as $$
 begin
   if aftercommit.is_mine(new.began, new.armed_by) then
-    insert into aftercommit.stamp (pos, began, txn, at, armed_by)
+    insert into aftercommit.stamp (pos, began, txn, at, origin, armed_by)
     values (pg_catalog.nextval('aftercommit.position'), new.began, new.txn, pg_catalog.clock_timestamp(),
-            new.armed_by);
+            new.tableoid, new.armed_by);
   end if;
   return null;
 end $$;
@@ -43,7 +43,7 @@ declare
   older bigint[] := nullif(current_setting('aftercommit.early', true), '');
 begin
   if nested then
-    set constraints aftercommit.at_commit deferred;
+    set constraints aftercommit.at_commit, aftercommit.at_replica_commit deferred;
   end if;
   update aftercommit.stamp s
   set pos = nextval('aftercommit.position'), at = clock_timestamp(), early = nested,
@@ -58,9 +58,15 @@ create constraint trigger at_commit after insert on aftercommit.event deferrable
   for each row execute function aftercommit.stamp();
 create constraint trigger at_commit after insert or update on aftercommit.stamp deferrable initially deferred
   for each row execute function aftercommit.confirm_stamp();
--- Also under session_replication_role = replica.
-alter table aftercommit.event enable always trigger at_commit;
-alter table aftercommit.stamp enable always trigger at_commit;
+-- The same under session_replication_role = replica, where a logical replica's first copy may queue no trigger.
+create constraint trigger at_replica_commit after insert on aftercommit.event deferrable initially deferred
+  for each row when (new.began = now() and new.armed_by = pg_backend_pid())
+  execute function aftercommit.stamp();
+create constraint trigger at_replica_commit after insert or update on aftercommit.stamp deferrable initially deferred
+  for each row when (new.began = now() and new.armed_by = pg_backend_pid())
+  execute function aftercommit.confirm_stamp();
+alter table aftercommit.event enable replica trigger at_replica_commit;
+alter table aftercommit.stamp enable replica trigger at_replica_commit;
 
 -- The open transaction's name among events, or null before its first event. A rolled-back savepoint undoes
 -- the setting, the first event and its queued trigger together.

@@ -71,8 +71,9 @@ begin
       on conflict do nothing returning t.no, t.id;
   end if;
   -- Logical replication copies stamps but not the sequence. Those from before go ahead of the new ones.
-  if found and highest > aftercommit.horizon() then
-    update aftercommit.stamp set pos = pos - highest - 1, armed_by = null where pos > aftercommit.horizon();
+  if found then
+    update aftercommit.stamp set pos = pos - highest - 1, origin = 0, armed_by = null
+    where pos > (select aftercommit.horizon()) or origin not in (0, 'aftercommit.event'::regclass);
   end if;
 end $$;
 

@@ -19,7 +19,8 @@ begin
          null, key, payload
   from (select * from moved order by deliver_at, n) m;
   if found then
-    insert into aftercommit.stamp values (nextval('aftercommit.position'), now(), new_txn, clock_timestamp());
+    insert into aftercommit.stamp
+    values (nextval('aftercommit.position'), now(), new_txn, clock_timestamp(), 'aftercommit.event'::regclass);
   end if;
 end $$;
 
