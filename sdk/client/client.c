@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "client/encode.h"
+#include "client/paths.h"
 #include "client/result.h"
 #include "grpc/health/v1/health.pb-c.h"
 #include "kafka/cloudevent.h"
@@ -84,7 +85,7 @@ static ac_status start_commit(ac_client *client, const ac_work *work, const ac_c
     request.n_events = encoded.n_events;
     request.cancel_ids = encoded.cancel_ids;
     request.n_cancel_ids = encoded.n_cancel_ids;
-    const ac_grpc_invocation commit = {"/aftercommit.v1.Outbox/Commit",
+    const ac_grpc_invocation commit = {AC_PATH_COMMIT,
                                        &aftercommit__v1__commit_response__descriptor,
                                        ac_now_ms() + options.timeout_ms,
                                        {&(ac_pair){AC_HEADER_TRACEPARENT, options.traceparent}, 1}};

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "client/client.h"
 #include "client/encode.h"
+#include "client/paths.h"
 #include "client/result.h"
 #include "client/trailers.h"
 #include "kafka/cloudevent.h"
@@ -64,7 +65,7 @@ static ac_status send_request(ac_import *self, const Aftercommit__V1__ImportRequ
 
 static ac_status open_at(ac_client *client, const ac_import_options *options, uint64_t first_item,
                          ac_import **import, ac_error *error) {
-    const ac_grpc_invocation invocation = {"/aftercommit.v1.Outbox/Import",
+    const ac_grpc_invocation invocation = {AC_PATH_IMPORT,
                                            &aftercommit__v1__import_response__descriptor,
                                            INT64_MAX,
                                            {&(ac_pair){AC_HEADER_TRACEPARENT, options->traceparent}, 1}};

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "client/client.h"
 #include "client/encode.h"
+#include "client/paths.h"
 #include "client/result.h"
 #include "kafka/cloudevent.h"
 
@@ -77,7 +78,7 @@ static ac_status take_step(ac_transaction *self, const step *request, ac_result 
 ac_status ac_transaction_begin(ac_client *client, const ac_commit_options *given,
                                ac_transaction **transaction, ac_error *error) {
     ac_commit_options options = ac_commit_options_or_usual(given);
-    const ac_grpc_invocation transact = {"/aftercommit.v1.Outbox/Transact",
+    const ac_grpc_invocation transact = {AC_PATH_TRANSACT,
                                          &aftercommit__v1__transact_response__descriptor,
                                          ac_now_ms() + options.timeout_ms,
                                          {&(ac_pair){AC_HEADER_TRACEPARENT, options.traceparent}, 1}};

@@ -6,6 +6,7 @@
 /* The strings must outlive the server. The token and the TLS files are read again when they change. */
 typedef struct {
     const char *socket;  /* A Unix socket for its owner and group, who need no credential; or NULL. */
+    bool socket_for_all; /* Opens it to everyone who can reach its folder. */
     const char *address; /* host:port, or NULL. The rest applies to it alone. */
     ac_secret token;     /* Callers send `authorization: Bearer TOKEN`. Each line is one accepted token. */
     const char *cert_file;

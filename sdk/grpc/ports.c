@@ -51,7 +51,7 @@ static ac_status check_vacant(const char *path, ac_error *error) {
     return ac_hint(error, "stop the other sidecar, or give each its own socket");
 }
 
-static ac_status bind_socket(grpc_server *server, const char *path, ac_error *error) {
+static ac_status bind_socket(grpc_server *server, const char *path, mode_t mode, ac_error *error) {
     AC_TRY(check_vacant(path, error));
     char *uri = ac_grpc_socket_uri(path);
     mode_t mask = umask(S_IRWXO);
@@ -60,10 +60,10 @@ static ac_status bind_socket(grpc_server *server, const char *path, ac_error *er
     free(uri);
     if (!bound)
         return ac_fail(error, AC_FATAL, "its folder is not writable");
-    return chmod(path, 0660) == 0 ? AC_OK : ac_fail(error, AC_FATAL, "%s", strerror(errno));
+    return chmod(path, mode) == 0 ? AC_OK : ac_fail(error, AC_FATAL, "%s", strerror(errno));
 }
 
-static ac_status open_socket(grpc_server *server, const char *path, ac_error *error) {
+static ac_status open_socket(grpc_server *server, const char *path, mode_t mode, ac_error *error) {
     AC_TRY(ac_grpc_socket_check(path, error));
     char *copy = ac_strdup(path);
     int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -73,7 +73,7 @@ static ac_status open_socket(grpc_server *server, const char *path, ac_error *er
         /* Two sidecars that start together take turns. Someone else's lock on the folder only delays them. */
         for (int i = 0; i < LOCK_ATTEMPTS && flock(folder, LOCK_EX | LOCK_NB) != 0; i++)
             usleep(LOCK_PAUSE_US);
-        status = bind_socket(server, path, error);
+        status = bind_socket(server, path, mode, error);
         close(folder);
     }
     return status == AC_OK ? AC_OK : ac_wrap(error, "could not listen on \"%s\"", path);
@@ -145,7 +145,9 @@ ac_status ac_grpc_ports_open(ac_grpc_ports *ports, grpc_server *server, ac_error
     AC_TRY(ac_grpc_listeners_check(listeners, error));
     if (listeners->address && open_tcp(ports, server, error) != AC_OK)
         return ac_wrap(error, "could not listen on %s", listeners->address);
-    return listeners->socket ? open_socket(server, listeners->socket, error) : AC_OK;
+    return listeners->socket
+               ? open_socket(server, listeners->socket, listeners->socket_for_all ? 0666 : 0660, error)
+               : AC_OK;
 }
 
 void ac_grpc_ports_free(ac_grpc_ports *ports) {

@@ -24,7 +24,7 @@ static void attempt(outbox_service *service, commit_job *job, const digest *aske
         idempotency_claim(line, key, asked);
     emitter events = {0};
     job->response = new_response();
-    transaction_add(line, &WORK_WITH_CANCELS_OF(request), trace_of(job->call), &events, job->response);
+    transaction_add(line, &WORK_WITH_CANCELS_OF(request), job->trace.context, &events, job->response);
     emitter_queue(&events, line);
     bool response_is_complete = !request->n_statements && !request->n_cancel_ids;
     if (*key && (response_is_complete || pipeline_settle(line)))
@@ -70,7 +70,7 @@ static void add_together(pipeline *line, commit_job *jobs) {
     for (commit_job *job = jobs; job; job = job->next) {
         work order = WORK_OF(job->request);
         job->response = new_response();
-        transaction_add(line, &order, trace_of(job->call), &events, job->response);
+        transaction_add(line, &order, job->trace.context, &events, job->response);
         if (*job->request->idempotency_key) {
             digest asked = digest_work((digest){0}, &order);
             idempotency_add(&keys, job->request->idempotency_key, &asked, job->response);
@@ -105,29 +105,31 @@ bool commit_run_together(outbox_service *service, commit_job *jobs) {
 }
 
 static void reply(ac_grpc_call *call, Aftercommit__V1__Publication publication, void *context) {
-    Aftercommit__V1__CommitResponse *response = context;
-    response->publication = publication;
-    ac_grpc_reply(call, &response->base);
-    ac_message_free(response);
+    commit_job *job = context;
+    trace_call_end(&job->trace.span, AC_PATH_COMMIT, job->fault.code);
+    if (job->response) {
+        job->response->publication = publication;
+        ac_grpc_reply(call, &job->response->base);
+    } else {
+        failure_finish(&job->fault, call);
+    }
+    ac_message_free(job->response);
+    free(job);
 }
 
 void commit_answer(outbox_service *service, commit_job *job) {
     const Aftercommit__V1__CommitRequest *request = job->request;
     Aftercommit__V1__CommitResponse *response = job->response;
-    if (!response) {
-        failure_finish(&job->fault, job->call);
-    } else if (!request->wait_until_published) {
-        reply(job->call, AFTERCOMMIT__V1__PUBLICATION__PUBLICATION_UNSPECIFIED, response);
+    if (!response || !request->wait_until_published) {
+        reply(job->call, AFTERCOMMIT__V1__PUBLICATION__PUBLICATION_UNSPECIFIED, job);
     } else if (events_are_delayed(request->events, request->n_events)) {
-        reply(job->call, AFTERCOMMIT__V1__PUBLICATION__PUBLICATION_PENDING, response);
+        reply(job->call, AFTERCOMMIT__V1__PUBLICATION__PUBLICATION_PENDING, job);
     } else {
         ac_buffer ids = {0};
         for (size_t i = 0; i < response->n_event_ids; i++)
             ac_buffer_add(&ids, response->event_ids[i], strlen(response->event_ids[i]) + 1);
-        publication_await(
-            service->desk,
-            &(publication_wish){job->call, job->deadline_ms, {ids.data, ids.size}, reply, response});
+        publication_await(service->desk,
+                          &(publication_wish){job->call, job->deadline_ms, {ids.data, ids.size}, reply, job});
         ac_buffer_free(&ids);
     }
-    free(job);
 }

@@ -4,11 +4,13 @@
 #include "aftercommit/v1/outbox.pb-c.h"
 #include "rpc/failure.h"
 #include "rpc/service.h"
+#include "rpc/visit.h"
 
 typedef struct commit_job {
     ac_grpc_call *call;
     const Aftercommit__V1__CommitRequest *request;
     int64_t deadline_ms;
+    visit trace;
     /* Once it has run: the response, or else why there is none. */
     Aftercommit__V1__CommitResponse *response;
     failure fault;

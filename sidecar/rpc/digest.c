@@ -7,11 +7,12 @@
 
 #include "grpc/message.h"
 #include "kafka/cloudevent.h"
+#include "rpc/visit.h"
 
 typedef Aftercommit__V1__Event__HeadersEntry header;
 
 static bool is_trace(const header *entry) {
-    return strcasecmp(entry->key, AC_HEADER_TRACEPARENT) == 0 || strcasecmp(entry->key, "tracestate") == 0;
+    return strcasecmp(entry->key, AC_HEADER_TRACEPARENT) == 0 || strcasecmp(entry->key, TRACESTATE) == 0;
 }
 
 /* By name, with the trace context last. */

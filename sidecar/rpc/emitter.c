@@ -1,6 +1,5 @@
 #include "rpc/emitter.h"
 
-#include <ctype.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +13,6 @@
 #include "rpc/bounds.h"
 #include "rpc/rows.h"
 
-#define TRACESTATE "tracestate"
-
 /* In the order of emit_all()'s arguments. */
 enum { TOPIC, KEY, TYPE, PAYLOAD, ID, SUBJECT, HEADERS, CONTENT_TYPE, DELIVER_AT };
 
@@ -24,27 +21,8 @@ typedef struct {
     uint64_t deliver_at;
 } draft;
 
-static bool is_traceparent(ac_bytes value) {
-    const char *shape = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx";
-    const uint8_t *bytes = value.data;
-    if (value.size < strlen(shape) || !ac_utf8_valid(value.data, value.size))
-        return false;
-    for (size_t i = 0; shape[i]; i++)
-        if (shape[i] == 'x' ? !isxdigit(bytes[i]) : bytes[i] != '-')
-            return false;
-    return true;
-}
-
-trace trace_of(const ac_grpc_call *call) {
-    ac_bytes parent = ac_grpc_metadata(call, AC_HEADER_TRACEPARENT);
-    if (!is_traceparent(parent))
-        return (trace){0};
-    ac_bytes state = ac_grpc_metadata(call, TRACESTATE);
-    return (trace){parent, ac_utf8_valid(state.data, state.size) ? state : (ac_bytes){0}};
-}
-
 /* A JSON object, or NULL. */
-static char *headers_of(const Aftercommit__V1__Event *event, trace context) {
+static char *headers_of(const Aftercommit__V1__Event *event, call_trace context) {
     if (!event->n_headers && !context.parent.data)
         return NULL;
     json_t *headers = json_object();
@@ -52,7 +30,7 @@ static char *headers_of(const Aftercommit__V1__Event *event, trace context) {
         const Aftercommit__V1__Event__HeadersEntry *header = event->headers[i];
         json_object_set_new(headers, header->key, json_string(header->value));
         if (strcasecmp(header->key, AC_HEADER_TRACEPARENT) == 0)
-            context = (trace){0};
+            context = (call_trace){0};
     }
     if (context.parent.data)
         json_object_set_new(headers, AC_HEADER_TRACEPARENT,
@@ -184,7 +162,7 @@ static void add_rows(emitter *self, pipeline *line, const Aftercommit__V1__FromR
     free((void *)json);
 }
 
-void emitter_add(emitter *self, pipeline *line, const Aftercommit__V1__Event *event, trace context,
+void emitter_add(emitter *self, pipeline *line, const Aftercommit__V1__Event *event, call_trace context,
                  Aftercommit__V1__CommitResponse *response) {
     if (line->fault.code || (event->from_rows && !pipeline_settle(line)))
         return;
@@ -212,8 +190,8 @@ void emitter_queue(emitter *self, pipeline *line) {
     const char *sql = count == 1 ? "select aftercommit.emit($1, $2, $3, $4, $5, $6, $7::jsonb, $8, $9)"
                                  : "select aftercommit.emit_all($1, $2, $3, $4, $5, $6, $7, $8, $9) is null";
     if (count)
-        pipeline_queue(line,
-                       &(query){.sql = sql, .parameters = arguments, .parameter_count = EMITTER_COLUMNS});
+        pipeline_queue_own(line,
+                           &(query){.sql = sql, .parameters = arguments, .parameter_count = EMITTER_COLUMNS});
     for (size_t i = 0; i < EMITTER_COLUMNS; i++)
         ac_buffer_free(&self->columns[i].buffer);
     *self = (emitter){0};

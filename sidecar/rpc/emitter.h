@@ -4,15 +4,7 @@
 #include "aftercommit/v1/outbox.pb-c.h"
 #include "pg/value.h"
 #include "rpc/pipeline.h"
-
-/* A call's W3C trace context; null if it has none. */
-typedef struct {
-    ac_bytes parent;
-    ac_bytes state;
-} trace;
-
-/* Borrowed from the call. A malformed traceparent counts as none. */
-trace trace_of(const ac_grpc_call *call);
+#include "rpc/visit.h"
 
 enum { EMITTER_COLUMNS = 9 };
 
@@ -23,7 +15,7 @@ typedef struct {
 } emitter;
 
 /* Adds the event, or one per row of its result in `response`, which gets their ids. */
-void emitter_add(emitter *self, pipeline *line, const Aftercommit__V1__Event *event, trace context,
+void emitter_add(emitter *self, pipeline *line, const Aftercommit__V1__Event *event, call_trace context,
                  Aftercommit__V1__CommitResponse *response);
 /* Queues the statement, if there are events, and empties the emitter. Call it on every path. */
 void emitter_queue(emitter *self, pipeline *line);

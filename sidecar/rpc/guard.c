@@ -78,6 +78,10 @@ ac_status guard_check(const char *sql, ac_error *error) {
                    "the SQL does not begin with a command such as INSERT, UPDATE or SELECT");
 }
 
+bool guard_may_set_role(const char *sql) {
+    return strcasestr(sql, "role") && (is_among(next_word(&sql), "set do") || strcasestr(sql, "set_config"));
+}
+
 bool guard_may_return_rows(const char *sql) {
     ac_bytes word = next_word(&sql);
     return !is_among(word, "insert update delete merge set lock") || strcasestr(sql, "returning");

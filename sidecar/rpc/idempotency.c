@@ -3,20 +3,20 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "pg/query.h"
+#include "rpc/transaction.h"
 
 /* Claiming and storing only insert. A read would make SERIALIZABLE callers conflict with one another. */
 
 void idempotency_claim(pipeline *line, const char *key, const digest *asked) {
     parameter values[] = {PARAMETER_TEXT(key), PARAMETER_BINARY((ac_bytes){asked, sizeof *asked})};
     pipeline_queue(line, &(query){"insert into aftercommit.request (key, digest) values ($1, $2)", values,
-                                  AC_COUNT(values), .role = QUERY_CLAIM});
+                                  AC_COUNT(values), .kind = QUERY_CLAIM});
 }
 
 void idempotency_store(pipeline *line, const char *key, const Aftercommit__V1__CommitResponse *response) {
     ProtobufCBinaryData packed = ac_message_pack(&response->base);
     parameter values[] = {PARAMETER_TEXT(key), PARAMETER_BINARY(ac_message_bytes(packed))};
-    pipeline_queue(
+    pipeline_queue_own(
         line, &(query){.sql = "insert into aftercommit.request (key, digest, response) values ($1, '', $2) "
                               "on conflict (key) do update set response = excluded.response",
                        values,
@@ -73,19 +73,15 @@ static Aftercommit__V1__CommitResponse *read_response(const PGresult *rows, cons
 
 Aftercommit__V1__CommitResponse *idempotency_replay(pipeline *line, session_pool *pool, const char *key,
                                                     const digest *asked) {
-    const ac_pg_statement *find =
-        AC_PG_BINARY_SQL("select digest, response from aftercommit.request where key = $1", AC_PG_TEXT(key));
-    session *used;
-    PGresult *rows = NULL;
-    ac_error error;
+    pipeline lookup = {
+        .deadline_ms = line->deadline_ms, .is_unwanted = line->is_unwanted, .context = line->context};
+    PGresult *rows = transaction_find(
+        &lookup, pool, "select digest, response from aftercommit.request where key = $1 for share", key);
     line->fault = (failure){0};
-    if (session_take(pool, line->deadline_ms, &used, &error) == AC_OK) {
-        used->one_off = ac_pg_run(used->conn, find, line->deadline_ms, &rows, &error) != AC_OK;
-        session_give(pool, used);
-    }
-    if (!rows) {
+    if (!lookup.committed) {
         failure_set(&line->fault, GRPC_STATUS_UNKNOWN,
-                    "could not read the idempotency key's first response: %s", error.message);
+                    "could not confirm the first call with this idempotency key: %s",
+                    lookup.fault.error.message);
         return NULL;
     }
     Aftercommit__V1__CommitResponse *response = read_response(rows, asked, &line->fault);

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "pg/query.h"
+#include "pg/value.h"
 #include "rpc/digest.h"
 #include "rpc/service.h"
 #include "rpc/transaction.h"
@@ -19,6 +19,7 @@ enum {
 typedef struct {
     outbox_service *service;
     ac_grpc_call *call;
+    visit trace;
     char *key;
     size_t batch_size;
     failure fault;
@@ -31,31 +32,27 @@ typedef struct {
     size_t count;
     size_t bytes;
     int64_t batch_due_ms;
-} import;
+} importer;
 
-static int64_t deadline_of(const import *run) {
+static int64_t deadline_of(const importer *run) {
     return transaction_deadline_ms(run->call, run->service->sidecar->settings->rpc_timeout_ms);
 }
 
 /* A report is dropped if the last one is still unread, so a caller who never reads is not held up. */
-static void report(import *run) {
+static void report(importer *run) {
     Aftercommit__V1__ImportResponse response = AFTERCOMMIT__V1__IMPORT_RESPONSE__INIT;
     response.committed = run->committed;
     ac_grpc_write(run->call, &response.base, 0);
 }
 
-static void load_progress(import *run) {
-    const ac_pg_statement *find = AC_PG_BINARY_SQL(
-        "select committed, digest from aftercommit.import where key = $1", AC_PG_TEXT(run->key));
-    session *used;
-    PGresult *rows = NULL;
-    ac_error *error = &run->fault.error;
-    if (session_take(&run->service->sessions, deadline_of(run), &used, error) == AC_OK) {
-        used->one_off = ac_pg_run(used->conn, find, deadline_of(run), &rows, error) != AC_OK;
-        session_give(&run->service->sessions, used);
-    }
-    if (!rows)
-        run->fault.code = GRPC_STATUS_UNAVAILABLE;
+static void load_progress(importer *run) {
+    pipeline line = {
+        .deadline_ms = deadline_of(run), .is_unwanted = transaction_caller_left, .context = run->call};
+    PGresult *rows = transaction_find(
+        &line, &run->service->sessions,
+        "select committed, digest from aftercommit.import where key = $1 for share", run->key);
+    if (!line.committed)
+        run->fault = line.fault;
     if (PQntuples(rows)) {
         ac_bytes stored = ac_pg_bytes(rows, 0, 1);
         run->committed = ac_pg_int(rows, 0, 0);
@@ -64,7 +61,7 @@ static void load_progress(import *run) {
     PQclear(rows);
 }
 
-static void open_import(import *run, const Aftercommit__V1__ImportRequest *first) {
+static void open_import(importer *run, const Aftercommit__V1__ImportRequest *first) {
     if (request_check_import(first, &run->fault.error) != AC_OK) {
         run->fault.code = GRPC_STATUS_INVALID_ARGUMENT;
         return;
@@ -90,7 +87,7 @@ static void check_advanced(pipeline *line, const query *self, const PGresult *re
 }
 
 /* It comes first, so that two calls with one key take turns and the second finds out. */
-static void queue_progress(import *run, pipeline *line, size_t count, const digest *after) {
+static void queue_progress(importer *run, pipeline *line, size_t count, const digest *after) {
     char *from = ac_format("%" PRIu64, run->committed);
     char *to = ac_format("%" PRIu64, run->committed + count);
     parameter values[] = {PARAMETER_TEXT(run->key), PARAMETER_TEXT(from), PARAMETER_TEXT(to),
@@ -108,7 +105,7 @@ static void queue_progress(import *run, pipeline *line, size_t count, const dige
     free(to);
 }
 
-static void commit_items(import *run, Aftercommit__V1__ImportItem **items, size_t count, pipeline *line) {
+static void commit_items(importer *run, Aftercommit__V1__ImportItem **items, size_t count, pipeline *line) {
     digest after = run->progress;
     for (size_t i = 0; i < count; i++)
         after = digest_work(after, &WORK_OF(items[i]));
@@ -116,11 +113,10 @@ static void commit_items(import *run, Aftercommit__V1__ImportItem **items, size_
         return;
     queue_progress(run, line, count, &after);
     emitter events = {0};
-    trace context = trace_of(run->call);
     Aftercommit__V1__CommitResponse **results = ac_alloc(count, sizeof *results);
     for (size_t i = 0; i < count; i++) {
         results[i] = ac_message_new(&aftercommit__v1__commit_response__descriptor);
-        transaction_add(line, &WORK_OF(items[i]), context, &events, results[i]);
+        transaction_add(line, &WORK_OF(items[i]), run->trace.context, &events, results[i]);
     }
     emitter_queue(&events, line);
     transaction_commit(line);
@@ -141,7 +137,7 @@ static bool may_blame_an_item(grpc_status_code code) {
 }
 
 /* A batch that fails is halved, so that exactly the items before the bad one commit. */
-static void commit_or_split(import *run, Aftercommit__V1__ImportItem **items, size_t count) {
+static void commit_or_split(importer *run, Aftercommit__V1__ImportItem **items, size_t count) {
     pipeline line;
     for (int attempts = 0; attempts == 0 || (attempts == 1 && transaction_deserves_retry(&line));
          attempts++) {
@@ -163,7 +159,7 @@ static void commit_or_split(import *run, Aftercommit__V1__ImportItem **items, si
     run->fault.item_number = run->committed + 1;
 }
 
-static void flush_batch(import *run) {
+static void flush_batch(importer *run) {
     if (run->count && !run->fault.code)
         commit_or_split(run, run->batch, run->count);
     while (run->count)
@@ -171,7 +167,7 @@ static void flush_batch(import *run) {
     run->bytes = 0;
 }
 
-static void fail_other_items(import *run) {
+static void fail_other_items(importer *run) {
     if (run->fault.code)
         return;
     failure_set(&run->fault, GRPC_STATUS_INVALID_ARGUMENT,
@@ -180,7 +176,7 @@ static void fail_other_items(import *run) {
     ac_hint(&run->fault.error, "resume with the same items in the same order, or use a new key");
 }
 
-static void skip_item(import *run, const Aftercommit__V1__ImportItem *item) {
+static void skip_item(importer *run, const Aftercommit__V1__ImportItem *item) {
     if (run->verifying)
         run->resent = digest_work(run->resent, &WORK_OF(item));
     if (++run->next_item < run->committed || !run->verifying)
@@ -191,7 +187,7 @@ static void skip_item(import *run, const Aftercommit__V1__ImportItem *item) {
 }
 
 /* Takes the item out of `*slot` if it joins the batch. */
-static void take_item(import *run, Aftercommit__V1__ImportItem **slot) {
+static void take_item(importer *run, Aftercommit__V1__ImportItem **slot) {
     if (run->next_item < run->committed) {
         skip_item(run, *slot);
         return;
@@ -214,7 +210,7 @@ static void take_item(import *run, Aftercommit__V1__ImportItem **slot) {
 }
 
 /* False once the stream has ended. */
-static bool take_request(import *run) {
+static bool take_request(importer *run) {
     ProtobufCMessage *message;
     ac_error error;
     ac_grpc_io io =
@@ -237,7 +233,8 @@ static bool take_request(import *run) {
 }
 
 void import_serve(ac_grpc_call *call, void *context) {
-import run = {.service = context, .call = call };
+    importer run = {.service = context, .call = call};
+    visit_begin(&run.trace, call);
     while (!run.fault.code && take_request(&run))
         continue;
     flush_batch(&run);
@@ -247,6 +244,7 @@ import run = {.service = context, .call = call };
         fail_other_items(&run);
     Aftercommit__V1__ImportResponse response = AFTERCOMMIT__V1__IMPORT_RESPONSE__INIT;
     response.committed = run.committed;
+    trace_call_end(&run.trace.span, AC_PATH_IMPORT, run.fault.code);
     if (run.fault.code)
         failure_finish(&run.fault, call);
     else

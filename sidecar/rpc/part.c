@@ -8,6 +8,8 @@
 #include "rpc/serve.h"
 #include "rpc/service.h"
 
+enum { SOCKET_ACCESS_GROUP, SOCKET_ACCESS_ALL };
+
 typedef struct {
     outbox_service service;
     char *socket;
@@ -24,6 +26,7 @@ void rpc_offer(const ac_grpc_method *method) {
 
 static ac_grpc_listeners listeners_of(const config *settings, const char *socket) {
     return (ac_grpc_listeners){.socket = socket,
+                               .socket_for_all = settings->socket_access == SOCKET_ACCESS_ALL,
                                .address = settings->listen,
                                .token = settings->token,
                                .cert_file = settings->tls_cert_file,
@@ -40,16 +43,14 @@ static void offer_outbox(outbox_service *service) {
     const config *settings = service->sidecar->settings;
     const ac_pair refusal = {AC_TRAILER_OUTCOME, AC_OUTCOME_NOT_COMMITTED};
     /* Commit and Transact keep their own counts, which leave out the calls that only wait until published. */
-    rpc_offer(&(ac_grpc_method){"/aftercommit.v1.Outbox/Commit", AC_GRPC_QUICK,
-                                &aftercommit__v1__commit_request__descriptor, commit_serve, service,
-                                settings->rpc_connections + settings->rpc_queue + LIMIT_WAITERS,
-                                .refusal = refusal});
-    rpc_offer(&(ac_grpc_method){"/aftercommit.v1.Outbox/Transact", AC_GRPC_STREAM,
+    rpc_offer(&(ac_grpc_method){
+        AC_PATH_COMMIT, AC_GRPC_QUICK, &aftercommit__v1__commit_request__descriptor, commit_serve, service,
+        settings->rpc_connections + settings->rpc_queue + LIMIT_WAITERS, .refusal = refusal});
+    rpc_offer(&(ac_grpc_method){AC_PATH_TRANSACT, AC_GRPC_STREAM,
                                 &aftercommit__v1__transact_request__descriptor, transact_serve, service,
                                 settings->rpc_transactions + LIMIT_WAITERS, .refusal = refusal});
-    rpc_offer(&(ac_grpc_method){"/aftercommit.v1.Outbox/Import", AC_GRPC_STREAM,
-                                &aftercommit__v1__import_request__descriptor, import_serve, service,
-                                settings->rpc_imports, .refusal = refusal});
+    rpc_offer(&(ac_grpc_method){AC_PATH_IMPORT, AC_GRPC_STREAM, &aftercommit__v1__import_request__descriptor,
+                                import_serve, service, settings->rpc_imports, .refusal = refusal});
 }
 
 static void stop(void *state) {

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
@@ -48,10 +49,10 @@ static bool send_query(pipeline *line, const query *next) {
     if (is_new)
         remember(line, &(query){.statement_number = next->statement_number});
     remember(line, next);
-    bool sent = PQenterPipelineMode(conn) &&
-                (!is_new || PQsendPrepare(conn, name, next->sql, count, types)) &&
-                (name ? PQsendQueryPrepared(conn, name, count, values, sizes, formats, 0)
-                      : PQsendQueryParams(conn, next->sql, count, types, values, sizes, formats, 0));
+    bool sent =
+        PQenterPipelineMode(conn) && (!is_new || PQsendPrepare(conn, name, next->sql, count, types)) &&
+        (name ? PQsendQueryPrepared(conn, name, count, values, sizes, formats, next->binary_rows)
+              : PQsendQueryParams(conn, next->sql, count, types, values, sizes, formats, next->binary_rows));
     free((void *)values);
     return sent;
 }
@@ -64,6 +65,18 @@ void pipeline_queue(pipeline *line, const query *next) {
 
 void pipeline_queue_sql(pipeline *line, const char *sql) {
     pipeline_queue(line, &(query){.sql = sql});
+}
+
+void pipeline_queue_own(pipeline *line, const query *next) {
+    if (line->role_changed) {
+        pipeline_queue_sql(line,
+                           "select pg_catalog.set_config('aftercommit.role', current_setting('role'), true)");
+        pipeline_queue_sql(line, "set local role to default");
+    }
+    pipeline_queue(line, next);
+    if (line->role_changed)
+        pipeline_queue_sql(line,
+                           "select pg_catalog.set_config('role', current_setting('aftercommit.role'), true)");
 }
 
 static bool is_late(const pipeline *line) {
@@ -87,6 +100,12 @@ bool pipeline_is_wanted(pipeline *line) {
     return !line->fault.code;
 }
 
+/* A plain close would leave a server that is blocked in sending, and its locks, for a minute. */
+static void reset_connection(PGconn *conn) {
+    setsockopt(PQsocket(conn), SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+    ac_pg_abandon(conn);
+}
+
 bool pipeline_charge(pipeline *line, size_t bytes) {
     line->response_bytes += bytes;
     line->session->one_off |= line->response_bytes > LARGE_BYTES;
@@ -94,7 +113,7 @@ bool pipeline_charge(pipeline *line, size_t bytes) {
         failure_set(&line->fault, GRPC_STATUS_OUT_OF_RANGE, "the response would be larger than %d bytes",
                     LIMIT_RESPONSE_BYTES);
         ac_hint(&line->fault.error, "return fewer rows or columns");
-        ac_pg_abandon(line->session->conn); /* The rest of the rows may be endless. */
+        reset_connection(line->session->conn); /* The rest of the rows may be endless. */
     }
     return !line->fault.code;
 }
@@ -140,7 +159,7 @@ static PGresult *next_result(pipeline *line) {
 
 static bool has_commit(const pipeline *line) {
     for (size_t i = line->queued_count; i--;)
-        if (line->queued[i].role == QUERY_COMMIT)
+        if (line->queued[i].kind == QUERY_COMMIT)
             return true;
     return false;
 }
@@ -168,7 +187,7 @@ static void fail_query(pipeline *line, const query *failed, const PGresult *resu
      */
     const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
     bool from_server = severity && PQresultErrorField(result, PG_DIAG_SOURCE_FILE);
-    if (!from_server || (failed->role == QUERY_COMMIT && strcmp(severity, "ERROR") != 0)) {
+    if (!from_server || (failed->kind == QUERY_COMMIT && strcmp(severity, "ERROR") != 0)) {
         fail_lost(line, error->message);
         return;
     }
@@ -176,7 +195,7 @@ static void fail_query(pipeline *line, const query *failed, const PGresult *resu
         fail_given_up(line);
     else
         line->fault = (failure){.code = failure_code_of(error->sqlstate), .error = *error};
-    line->key_taken = failed->role == QUERY_CLAIM && line->fault.code == GRPC_STATUS_ALREADY_EXISTS;
+    line->key_taken = failed->kind == QUERY_CLAIM && line->fault.code == GRPC_STATUS_ALREADY_EXISTS;
 }
 
 static void take_commit(pipeline *line, PGresult *result) {
@@ -201,7 +220,7 @@ static void take_results(pipeline *line, const query *current) {
                       line->interrupted ? "PostgreSQL did not answer" : "lost the connection to PostgreSQL");
         else if (!more && ac_pg_check(conn, result, &error) != AC_OK)
             fail_query(line, current, result, &error);
-        else if (current->role == QUERY_COMMIT)
+        else if (current->kind == QUERY_COMMIT)
             take_commit(line, result);
         else if (current->read)
             current->read(line, current, result);

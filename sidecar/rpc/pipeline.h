@@ -26,7 +26,8 @@ struct query {
     const void *source;
     void *target;
     size_t statement_number;
-    enum { QUERY_PLAIN, QUERY_CLAIM, QUERY_COMMIT } role;
+    enum { QUERY_PLAIN, QUERY_CLAIM, QUERY_COMMIT } kind;
+    bool binary_rows;
 };
 
 struct pipeline {
@@ -38,9 +39,10 @@ struct pipeline {
 
     failure fault;
     size_t response_bytes;
-    bool must_check;  /* What is queued may fail in the sidecar, so COMMIT must wait for its results. */
-    bool reused_plan; /* A statement ran as prepared in an earlier transaction. */
-    bool key_taken;   /* A QUERY_CLAIM met its key. */
+    bool must_check;   /* What is queued may fail in the sidecar, so COMMIT must wait for its results. */
+    bool reused_plan;  /* A statement ran as prepared in an earlier transaction. */
+    bool role_changed; /* The caller may have taken a role that cannot use the outbox. */
+    bool key_taken;    /* A QUERY_CLAIM met its key. */
     bool committed;
     bool interrupted; /* A cancel request was sent. */
 
@@ -51,6 +53,8 @@ struct pipeline {
 
 /* Copies the SQL and the parameters. `source` and `target` must last until the pipeline is settled. */
 void pipeline_queue(pipeline *line, const query *next);
+/* The same, under the sidecar's own role. */
+void pipeline_queue_own(pipeline *line, const query *next);
 void pipeline_queue_sql(pipeline *line, const char *sql);
 /* Sends what is queued and reads its results. False if the pipeline has failed, now or before. */
 bool pipeline_settle(pipeline *line);

@@ -149,21 +149,20 @@ void commit_serve(ac_grpc_call *call, void *context) {
     const config *settings = service->sidecar->settings;
     const Aftercommit__V1__CommitRequest *request = ac_grpc_request(call);
     size_t size = ac_grpc_request_size(call);
-    failure fault = {0};
-    if (request_check_commit(request, &fault.error) != AC_OK)
-        fault.code = GRPC_STATUS_INVALID_ARGUMENT;
-    else if (!reserve_room(service->commits, settings, size))
-        failure_set(&fault, GRPC_STATUS_RESOURCE_EXHAUSTED, "too many commits are waiting; try again later");
-    if (fault.code) {
-        failure_finish(&fault, call);
-        return;
-    }
     commit_job *job = ac_alloc(1, sizeof *job);
     job->call = call;
     job->request = request;
     job->deadline_ms = transaction_deadline_ms(call, settings->rpc_timeout_ms);
-    if (!request->n_statements && !request->n_cancel_ids && request->n_events <= SMALL_EVENTS &&
-        size <= SMALL_BYTES)
+    visit_begin(&job->trace, call);
+    if (request_check_commit(request, &job->fault.error) != AC_OK)
+        job->fault.code = GRPC_STATUS_INVALID_ARGUMENT;
+    else if (!reserve_room(service->commits, settings, size))
+        failure_set(&job->fault, GRPC_STATUS_RESOURCE_EXHAUSTED,
+                    "too many commits are waiting; try again later");
+    bool only_events = !request->n_statements && !request->n_cancel_ids;
+    if (job->fault.code)
+        commit_answer(service, job);
+    else if (only_events && request->n_events <= SMALL_EVENTS && size <= SMALL_BYTES)
         add_together(service, job);
     else
         add_alone(service, job);

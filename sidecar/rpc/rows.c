@@ -138,6 +138,7 @@ void rows_queue_statement(pipeline *line, const Aftercommit__V1__Statement *stat
     pipeline_charge(line, PART_BYTES);
     pipeline_queue(line, &(query){statement->sql, parameters, count, read_result, statement, results[index],
                                   .statement_number = index + 1});
+    line->role_changed |= guard_may_set_role(statement->sql);
     line->must_check |= statement->expectation_case || guard_may_return_rows(statement->sql);
     free(parameters);
 }

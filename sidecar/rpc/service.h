@@ -1,6 +1,7 @@
 /* The Outbox service: what its three methods share. */
 #pragma once
 
+#include "client/paths.h"
 #include "rpc/publication.h"
 #include "runtime/sidecar.h"
 

@@ -17,6 +17,7 @@ enum { BACKSTOP_MS = 5000 };
 typedef struct {
     outbox_service *service;
     ac_grpc_call *call;
+    visit trace;
     pipeline line;
     int64_t idle_ms;
     failure failed_step; /* Until a rollback to a savepoint. */
@@ -53,7 +54,7 @@ static void begin(conversation *talk, const Aftercommit__V1__TransactRequest__Be
 static void execute(conversation *talk, const work *order, Aftercommit__V1__CommitResponse *done) {
     emitter events = {0};
     talk->line.response_bytes = 0;
-    transaction_add(&talk->line, order, trace_of(talk->call), &events, done);
+    transaction_add(&talk->line, order, talk->trace.context, &events, done);
     emitter_queue(&events, &talk->line);
     if (!pipeline_settle(&talk->line))
         return;
@@ -232,6 +233,7 @@ void transact_serve(ac_grpc_call *call, void *context) {
                          .line = {.deadline_ms = transaction_deadline_ms(call, settings->rpc_timeout_ms),
                                   .is_unwanted = transaction_caller_left,
                                   .context = call}};
+    visit_begin(&talk.trace, call);
     if (++service->transaction_count > settings->rpc_transactions)
         failure_set(&talk.line.fault, GRPC_STATUS_RESOURCE_EXHAUSTED,
                     "%" PRId64 " transactions are open, which is the limit; try again later",
@@ -240,6 +242,7 @@ void transact_serve(ac_grpc_call *call, void *context) {
     if (talk.line.session)
         transaction_end(&talk.line, &service->sessions);
     service->transaction_count--;
+    trace_call_end(&talk.trace.span, AC_PATH_TRANSACT, talk.line.committed ? 0 : talk.line.fault.code);
     conclude(&talk);
     ac_buffer_free(&talk.event_ids);
 }

@@ -46,13 +46,13 @@ static void queue_cancels(pipeline *line, const work *order, Aftercommit__V1__Co
     for (size_t i = 0; i < order->cancel_count; i++)
         ac_pg_array_add(&ids, ac_text_bytes(order->cancel_ids[i]));
     response->cancelled = ac_alloc(order->cancel_count, sizeof *response->cancelled);
-    pipeline_queue(line, &(query){"select aftercommit.cancel(id) from pg_catalog.unnest($1::text[]) id",
-                                  &PARAMETER_BINARY(ac_pg_array_bytes(&ids)), 1, read_cancelled,
-                                  .target = response});
+    pipeline_queue_own(line, &(query){"select aftercommit.cancel(id) from pg_catalog.unnest($1::text[]) id",
+                                      &PARAMETER_BINARY(ac_pg_array_bytes(&ids)), 1, read_cancelled,
+                                      .target = response});
     ac_buffer_free(&ids.buffer);
 }
 
-void transaction_add(pipeline *line, const work *order, trace context, emitter *events,
+void transaction_add(pipeline *line, const work *order, call_trace context, emitter *events,
                      Aftercommit__V1__CommitResponse *response) {
     if (order->statement_count)
         response->results = ac_alloc(order->statement_count, sizeof *response->results);
@@ -66,21 +66,25 @@ void transaction_add(pipeline *line, const work *order, trace context, emitter *
         emitter_add(events, line, order->events[i], context, response);
 }
 
+static void forget_plans(pipeline *line, const query *self, const PGresult *result) {
+    (void)self;
+    (void)result;
+    session_forget_plans(line->session);
+}
+
 /* It follows the transaction's end before the pipeline's sync, so a pooler runs it on the same server. */
 static void queue_reset(pipeline *line) {
     pipeline_queue_sql(line, "reset session authorization");
     pipeline_queue_sql(line, "select aftercommit.reset_session()");
-    if (!line->use_plans && line->session->plan_count) {
-        pipeline_queue_sql(line, "deallocate all");
-        session_forget_plans(line->session);
-    }
+    if (!line->use_plans && line->session->plan_count)
+        pipeline_queue(line, &(query){.sql = "deallocate all", .read = forget_plans});
 }
 
 void transaction_commit(pipeline *line) {
     if (line->must_check)
         pipeline_settle(line);
     if (pipeline_is_wanted(line)) {
-        pipeline_queue(line, &(query){.sql = "commit", .role = QUERY_COMMIT});
+        pipeline_queue(line, &(query){.sql = "commit", .kind = QUERY_COMMIT});
         queue_reset(line);
     }
     pipeline_settle(line);
@@ -109,6 +113,26 @@ void transaction_end(pipeline *line, session_pool *pool) {
     line->session = NULL;
 }
 
+static void keep_row(pipeline *line, const query *self, const PGresult *rows) {
+    (void)line;
+    if (PQntuples(rows))
+        *(PGresult **)self->target = PQcopyResult(rows, PG_COPYRES_ATTRS | PG_COPYRES_TUPLES);
+}
+
+PGresult *transaction_find(pipeline *line, session_pool *pool, const char *sql, const char *key) {
+    PGresult *row = NULL;
+    if (!transaction_begin(line, pool, AFTERCOMMIT__V1__ISOLATION__ISOLATION_READ_COMMITTED))
+        return NULL;
+    pipeline_queue(
+        line, &(query){sql, &PARAMETER_TEXT(key), 1, keep_row, .target = (void *)&row, .binary_rows = true});
+    transaction_commit(line);
+    transaction_end(line, pool);
+    if (line->committed)
+        return row;
+    PQclear(row);
+    return NULL;
+}
+
 bool transaction_deserves_retry(const pipeline *line) {
     const char *state = line->fault.error.sqlstate;
     bool may_be_stale = strncmp(state, "0A", 2) == 0 || strncmp(state, "22", 2) == 0 ||
@@ -121,7 +145,7 @@ ac_status work_apply(PGconn *conn, const work *order, int64_t deadline_ms, ac_er
     pipeline line = {.session = &borrowed, .deadline_ms = deadline_ms};
     emitter events = {0};
     Aftercommit__V1__CommitResponse *response = ac_message_new(&aftercommit__v1__commit_response__descriptor);
-    transaction_add(&line, order, (trace){0}, &events, response);
+    transaction_add(&line, order, (call_trace){0}, &events, response);
     emitter_queue(&events, &line);
     pipeline_settle(&line);
     ac_message_free(response);

@@ -1,0 +1,26 @@
+#include "rpc/visit.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "kafka/cloudevent.h"
+
+static bool is_traceparent(ac_bytes value) {
+    const char *shape = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx";
+    const uint8_t *bytes = value.data;
+    if (value.size < strlen(shape) || !ac_utf8_valid(value.data, value.size))
+        return false;
+    for (size_t i = 0; shape[i]; i++)
+        if (shape[i] == 'x' ? !isxdigit(bytes[i]) : bytes[i] != '-')
+            return false;
+    return true;
+}
+
+void visit_begin(visit *self, const ac_grpc_call *call) {
+    ac_bytes parent = ac_grpc_metadata(call, AC_HEADER_TRACEPARENT);
+    ac_bytes state = ac_grpc_metadata(call, TRACESTATE);
+    bool valid = is_traceparent(parent);
+    self->context.parent = trace_call_begin(&self->span, valid ? parent : (ac_bytes){0});
+    self->context.state = valid && ac_utf8_valid(state.data, state.size) ? state : (ac_bytes){0};
+}
