@@ -66,9 +66,9 @@ static ac_status send_heartbeat(presence *self, PGconn **conn, ac_error *error) 
                   AC_PG_INT(sent.beat < 0 ? 0 : sent.term), AC_PG_INT(sent.beat), AC_PG_INT(sent.floor),
                   AC_PG_BOOL(must_let_go(self, &sent))),
         ac_now_ms() + self->owner->settings->relay_timeout_ms, &rows, error);
-    /* A lost connection says nothing of the lease, but a refusal ends it. */
+    /* Any failure ends the term: after a switchover, the relay's own connection may notice nothing. */
     pthread_mutex_lock(&self->mutex);
-    if (self->current.term == sent.term && status != AC_RETRY)
+    if (self->current.term == sent.term)
         self->current.beat = !rows || PQgetisnull(rows, 0, 0) ? -1 : ac_pg_int(rows, 0, 0);
     pthread_mutex_unlock(&self->mutex);
     PQclear(rows);

@@ -245,7 +245,8 @@ static ac_status run(publisher *self, ac_error *error) {
     for (bool last_round = false; !last_round && !self->replace_producer;) {
         int64_t beat = presence_beat(lead->heartbeat);
         if (beat < 0)
-            return ac_fail(error, AC_RETRY, "the lease has passed to another sidecar");
+            return ac_fail(error, AC_RETRY,
+                           "the lease has passed to another sidecar, or could not be renewed");
         bool stopping = ac_bell_is_closed(&owner->committed);
         int64_t quiet_ms = ac_now_ms() - busy_ms;
         AC_TRY(look_for_work(self, quiet_ms > IDLE_AFTER_MS, error));

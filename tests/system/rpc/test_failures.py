@@ -279,6 +279,7 @@ def test_w6_a_switchover_finds_the_writable_server(lab):
     for n in range(4, 10):
         outbox.order(n)
     assert (stored(db), stored(db.on(new))) == (list(range(4)), list(range(10)))
+    assert keys(lab.published(db=db.on(new))) == list(range(4, 10))
 
 
 @pytest.mark.threads
