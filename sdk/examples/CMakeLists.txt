@@ -1,0 +1,8 @@
+foreach(example commit emit consume)
+  add_executable(example-${example} ${example}.c)
+  target_link_libraries(example-${example} PRIVATE Aftercommit::aftercommit)
+endforeach()
+foreach(service orders shipping)
+  add_executable(demo-${service} demo/${service}.c)
+  target_link_libraries(demo-${service} PRIVATE Aftercommit::aftercommit)
+endforeach()
