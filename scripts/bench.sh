@@ -3,6 +3,6 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-build_folder build
+build_folder build bench
 need_python
 AFTERCOMMIT_TEST_BUILD=build PYTHONPATH=$ROOT/tests exec python -m bench "$@"

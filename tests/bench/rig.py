@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from confluent_kafka import IsolationLevel, TopicPartition
+from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
 from confluent_kafka.admin import NewTopic, OffsetSpec
 
 from bench.meter import Reading
@@ -116,23 +116,25 @@ class Trial(contextlib.ExitStack):
             [NewTopic(t, self.partitions) for t in self.topics]
         ).values():
             created.result()
-        wait_until(lambda: self._answers(), what="the topics' leaders")
+        wait_until(
+            lambda: set(self.topics) <= set(kafka.topics()) and self._answers(), what="the topics' leaders"
+        )
 
     def _answers(self):
-        with contextlib.suppress(Exception):
-            return self.offsets() == 0
+        with contextlib.suppress(KafkaException):
+            return self.offsets(timeout_s=1) == 0
 
     def delete_topics(self):
         if topics := [topic for topic in self.rig.kafka.topics() if f"{self.name}." in topic]:
             self.rig.kafka.delete_topics(topics)
 
-    def offsets(self, committed=True):
+    def offsets(self, committed=True, timeout_s=60):
         """The sum of the partitions' ends."""
         ends = {
             TopicPartition(t, p): OffsetSpec.latest() for t in self.topics for p in range(self.partitions)
         }
         level = IsolationLevel.READ_COMMITTED if committed else IsolationLevel.READ_UNCOMMITTED
-        found = self.rig.kafka.admin.list_offsets(ends, isolation_level=level, request_timeout=60)
+        found = self.rig.kafka.admin.list_offsets(ends, isolation_level=level, request_timeout=timeout_s)
         return sum(end.result().offset for end in found.values())
 
     def spawn(self, command, env=None, **options):
