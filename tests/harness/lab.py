@@ -122,6 +122,7 @@ class Lab:
     def sidecar(self, db=None, kafka=None, start=True, ready=True, **settings):
         """A `Sidecar` of this test's source, by default on `self.db` and the shared Kafka."""
         settings.setdefault("source", self.source)
+        settings.setdefault("ownership_topic", f"{self.source}-owners")
         if "database_url" not in settings:
             settings["database_url"] = (db or self.db).url
         if "kafka_brokers" not in settings:
