@@ -9,13 +9,9 @@
 
 static const char variable_prefix[] = "AFTERCOMMIT_";
 
-static ac_status fail_unknown(const char *kind, const char *name, const setting *close,
-                              void (*spell)(const setting *, char *), ac_error *error) {
-    ac_fail(error, AC_FATAL, "unknown %s %s", kind, name);
-    if (!close)
-        return ac_hint(error, "`aftercommit settings` lists the settings");
+static ac_status suggest(const char *key, void (*spell)(const setting *, char *), ac_error *error) {
     char spelling[SETTING_NAME_SIZE];
-    spell(close, spelling);
+    spell(&(setting){.key = key}, spelling);
     return ac_hint(error, "did you mean %s?", spelling);
 }
 
@@ -36,9 +32,12 @@ static ac_status read_variables(setting_store *store, char **environment, config
         setting_slot slot = setting_find(&config_group, settings, key);
         if (!slot.row && is_someone_elses(name))
             continue;
-        if (!slot.row)
-            return fail_unknown("variable", name, setting_suggest(&config_group, key), setting_variable,
-                                error);
+        if (!slot.row) {
+            char close[SETTING_NAME_SIZE];
+            setting_fail_unknown("variable", name, error);
+            return setting_suggest(&config_group, key, close) ? suggest(close, setting_variable, error)
+                                                              : AC_FATAL;
+        }
         if (seen[slot.row - config_group.settings])
             return ac_fail(error, AC_FATAL, "%s: another variable sets \"%s\" too", name, slot.row->key);
         seen[slot.row - config_group.settings] = true;
@@ -59,9 +58,10 @@ static ac_status read_flag(setting_store *store, char ***arguments, config *sett
     if (!slot.row)
         slot = setting_find(&config_group, settings, key);
     if (!slot.row) {
-        const setting *close = setting_suggest(line->group, key);
-        return fail_unknown("flag", name, close ? close : setting_suggest(&config_group, key), setting_flag,
-                            error);
+        char close[SETTING_NAME_SIZE];
+        setting_fail_unknown("flag", name, error);
+        bool found = setting_suggest(line->group, key, close) || setting_suggest(&config_group, key, close);
+        return found ? suggest(close, setting_flag, error) : AC_FATAL;
     }
     char yes[] = "true";
     char *value = flag[size] ? flag + size + 1 : slot.row->kind == SETTING_BOOL ? yes : *++*arguments;
@@ -94,6 +94,8 @@ static ac_status read_file(setting_store *store, const char *path, config *setti
         status =
             settings_from_yaml(store, &config_group, settings, path, (ac_bytes){text.data, text.size}, error);
     ac_buffer_free(&text);
+    if (status == AC_OK && settings->config_path)
+        return ac_fail(error, AC_FATAL, "%s: a config file cannot name another with \"config\"", path);
     return status;
 }
 

@@ -5,6 +5,8 @@
 
 #include "config/value.h"
 
+#define VALUE_STARTS " :="
+
 static void spell(char name[SETTING_NAME_SIZE], const char *prefix, const char *key, char separator,
                   int (*letter_case)(int)) {
     (void)snprintf(name, SETTING_NAME_SIZE, "%s%s", prefix, key);
@@ -52,21 +54,37 @@ static size_t edit_distance(const char *a, const char *b) {
     return costs[size];
 }
 
-const setting *setting_suggest(const setting_group *group, const char *name) {
+static size_t unlikeness(const char *name, const char *candidate) {
     char wanted[SETTING_NAME_SIZE];
+    char key[SETTING_NAME_SIZE];
     spell(wanted, "", name, '_', tolower);
-    const setting *closest = NULL;
-    size_t lowest = strlen(wanted) / 3 + 2;
+    spell(key, "", candidate, '_', tolower);
+    wanted[strcspn(wanted, VALUE_STARTS)] = '\0';
+    size_t distance = edit_distance(wanted, key);
+    if (strlen(wanted) > 3 && strstr(key, wanted))
+        return AC_MIN(distance, 2);
+    return distance <= strlen(wanted) / 3 + 1 ? distance : SIZE_MAX;
+}
+
+bool setting_suggest(const setting_group *group, const char *name, char key[SETTING_NAME_SIZE]) {
+    size_t lowest = SIZE_MAX;
     for (const setting *row = group->settings; row < group->settings + group->count; row++) {
-        char key[SETTING_NAME_SIZE];
-        spell(key, "", row->key, '_', tolower);
-        size_t distance = edit_distance(wanted, key);
-        if (strlen(wanted) > 3 && strstr(key, wanted))
-            distance = AC_MIN(distance, 2);
-        if (distance < lowest) {
-            lowest = distance;
-            closest = row;
+        for (int as_file = 0; as_file <= (row->kind == SETTING_SECRET); as_file++) {
+            char candidate[SETTING_NAME_SIZE];
+            (void)snprintf(candidate, sizeof candidate, "%s%s", row->key, as_file ? "_file" : "");
+            size_t distance = unlikeness(name, candidate);
+            if (distance < lowest) {
+                lowest = distance;
+                memcpy(key, candidate, sizeof candidate);
+            }
         }
     }
-    return closest;
+    return lowest != SIZE_MAX;
+}
+
+ac_status setting_fail_unknown(const char *kind, const char *name, ac_error *error) {
+    int size = (int)strcspn(name, VALUE_STARTS);
+    ac_fail(error, AC_FATAL, "unknown %s \"%.*s%s\"", kind, size + (name[size] != '\0'), name,
+            name[size] ? "..." : "");
+    return ac_hint(error, "`aftercommit settings` lists the settings");
 }

@@ -49,6 +49,7 @@ typedef struct {
     const char *choices; /* "one|two" */
     int64_t min;
     int64_t max;   /* 0 for no limit. */
+    bool joins;    /* Text that YAML may also give as a list, which commas then join. */
     bool required; /* At the top level, only for the commands that need it. */
     const setting_group *group;
 } setting;

@@ -3,6 +3,7 @@
 
 #include "config/setting.h"
 
+#define SETTING_NAME_SIZE 96
 enum { SETTING_MAX_ELEMENTS = 1000 };
 
 /* Owns the memory that settings point to. Start with {0}. */
@@ -25,8 +26,11 @@ typedef struct {
 /* Finds `name` whatever its letter case, taking dots, hyphens and underscores as one. `row` is NULL if none.
  */
 setting_slot setting_find(const setting_group *group, void *target, const char *name);
-/* The row whose key is most like `name`, or NULL if none is close. */
-const setting *setting_suggest(const setting_group *group, const char *name);
+/* Writes the key, or the `_file` form of one, that is most like `name`. False if none is close. */
+bool setting_suggest(const setting_group *group, const char *name, char key[SETTING_NAME_SIZE]);
+/* Fails with "unknown KIND NAME". A mistyped separator may have left a value in the name; that is not quoted.
+ */
+ac_status setting_fail_unknown(const char *kind, const char *name, ac_error *error);
 
 /* Reads `text` by the setting's kind. Lists are replaced; pairs are added to. Errors never quote a secret. */
 AC_MUST_USE ac_status setting_assign(setting_store *store, setting_slot slot, const char *text,
@@ -38,6 +42,5 @@ AC_MUST_USE ac_status setting_add_pair(setting_store *store, ac_pairs *pairs, co
 void setting_apply_defaults(setting_store *store, const setting_group *group, void *target);
 bool setting_is_set(const setting *row, const void *target);
 
-#define SETTING_NAME_SIZE 96
 void setting_flag(const setting *row, char name[SETTING_NAME_SIZE]);
 void setting_variable(const setting *row, char name[SETTING_NAME_SIZE]);
