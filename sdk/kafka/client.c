@@ -80,6 +80,16 @@ ac_status ac_kafka_open(const ac_kafka_options *options, const ac_kafka_role *ro
     return status;
 }
 
+ac_status ac_kafka_check_options(const ac_kafka_options *options, ac_error *error) {
+    AC_TRY(ac_kafka_check_brokers(options, error));
+    ac_kafka_options nowhere = *options;
+    nowhere.brokers = "";
+    rd_kafka_t *trial;
+    AC_TRY(ac_kafka_open(&nowhere, &(ac_kafka_role){.type = RD_KAFKA_PRODUCER}, &trial, error));
+    ac_kafka_close(trial);
+    return AC_OK;
+}
+
 void ac_kafka_close(rd_kafka_t *client) {
     if (!client)
         return;

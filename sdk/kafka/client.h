@@ -15,9 +15,11 @@ typedef struct {
 } ac_kafka_role;
 
 /* It does not wait for a broker. What `options` point to must outlive the client, which keeps reading the
- * password file and the token. Without brokers it only checks the options. */
+ * password file and the token. */
 AC_MUST_USE ac_status ac_kafka_open(const ac_kafka_options *options, const ac_kafka_role *role,
                                     rd_kafka_t **client, ac_error *error);
+/* Checks the properties, and loads the certificates and the password. It connects to nothing. */
+AC_MUST_USE ac_status ac_kafka_check_options(const ac_kafka_options *options, ac_error *error);
 /* Drops unsent messages, and does not close a consumer's group membership. Takes NULL. */
 void ac_kafka_close(rd_kafka_t *client);
 void *ac_kafka_context(const rd_kafka_t *client);

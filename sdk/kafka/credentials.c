@@ -114,15 +114,12 @@ void ac_kafka_start_credentials(ac_kafka_attachment *own) {
 }
 
 /* A certificate and its key seldom change in the same instant, and a working client is worth keeping. */
-static bool can_load(ac_kafka_options options) {
-    options.brokers = "";
-    rd_kafka_t *trial;
+static bool can_load(const ac_kafka_options *options) {
     ac_error error;
-    if (ac_kafka_open(&options, &(ac_kafka_role){.type = RD_KAFKA_PRODUCER}, &trial, &error) != AC_OK) {
+    if (ac_kafka_check_options(options, &error) != AC_OK) {
         ac_log(AC_LOG_WARNING, "keeping the old Kafka certificates: %s", error.message);
         return false;
     }
-    ac_kafka_close(trial);
     ac_log(AC_LOG_INFO, "the Kafka certificates have changed");
     return true;
 }
@@ -133,7 +130,7 @@ bool ac_kafka_is_stale(rd_kafka_t *client) {
         return own->stale;
     own->next_look_ms = ac_now_ms() + LOOK_INTERVAL_MS;
     uint64_t now = fingerprint(&own->options);
-    own->stale = now != own->certificates && can_load(own->options);
+    own->stale = now != own->certificates && can_load(&own->options);
     own->certificates = now;
     return own->stale;
 }

@@ -13,11 +13,30 @@ static void ignore_notice(void *context, const char *message) {
     (void)message;
 }
 
+/* A bare @ or / in a password spills the rest of it into the host, the port or the database's name. */
+static bool has_spilled(const char *url, const PQconninfoOption *options) {
+    bool has_user = false;
+    for (const PQconninfoOption *option = options; option->keyword; option++) {
+        const char *name = option->keyword;
+        const char *value = option->val;
+        if (!value || !*value)
+            continue;
+        has_user |= strcmp(name, "user") == 0; /* libpq lists it before the others. */
+        if ((strcmp(name, "host") == 0 && !strchr("/@", *value) && strchr(value, '@')) ||
+            (strcmp(name, "port") == 0 && value[strspn(value, "0123456789, ")]) ||
+            (strcmp(name, "dbname") == 0 && strchr(value, '@') && strstr(url, "://") &&
+             (!has_user || strchr(value, '/'))))
+            return true;
+    }
+    return false;
+}
+
 /* libpq's own complaint about a malformed URL quotes it, password and all. */
 static ac_status check_url(const char *url, ac_error *error) {
     PQconninfoOption *options = url ? PQconninfoParse(url, NULL) : NULL;
+    bool valid = options && !has_spilled(url, options);
     PQconninfoFree(options);
-    if (options)
+    if (valid)
         return AC_OK;
     ac_fail(error, AC_FATAL, "the database URL is malformed");
     return ac_hint(error, "write postgresql://user:password@host:5432/database, with any of @:/?%% in the "
@@ -92,5 +111,8 @@ ac_status ac_pg_reconnect(const ac_database *database, ac_pg_target target, cons
 }
 
 void ac_pg_abandon(PGconn *conn) {
+    /* Closing then resets the connection. Otherwise a backend that is blocked sending rows keeps its locks.
+     */
+    setsockopt(PQsocket(conn), SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     shutdown(PQsocket(conn), SHUT_RDWR);
 }

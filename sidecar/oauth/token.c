@@ -1,6 +1,5 @@
 #include "oauth/token.h"
 
-#include <ctype.h>
 #include <jansson.h>
 #include <openssl/evp.h>
 #include <pthread.h>
@@ -10,6 +9,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/percent.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "http/client.h"
@@ -52,8 +52,7 @@ ac_status oauth_read_answer(int http_status, ac_bytes body, char **token, int64_
 
 static void add_encoded(ac_buffer *form, const char *separator, const char *text) {
     ac_buffer_add_text(form, separator);
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        ac_buffer_printf(form, isalnum(*at) || strchr("-._~", *at) ? "%c" : "%%%02X", *at);
+    ac_percent_encode(form, ac_text_bytes(text), " !\"#$&'()*+,/:;<=>?@[\\]^`{|}");
 }
 
 static char *basic_authorization(const char *id, const char *secret) {
