@@ -81,7 +81,6 @@ ac_status ac_kafka_open(const ac_kafka_options *options, const ac_kafka_role *ro
 }
 
 ac_status ac_kafka_check_options(const ac_kafka_options *options, ac_error *error) {
-    AC_TRY(ac_kafka_check_brokers(options, error));
     ac_kafka_options nowhere = *options;
     nowhere.brokers = "";
     rd_kafka_t *trial;

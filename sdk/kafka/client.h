@@ -18,6 +18,8 @@ typedef struct {
  * password file and the token. */
 AC_MUST_USE ac_status ac_kafka_open(const ac_kafka_options *options, const ac_kafka_role *role,
                                     rd_kafka_t **client, ac_error *error);
+/* Refuses a list of brokers that holds credentials, which librdkafka would log. Takes NULL. */
+AC_MUST_USE ac_status ac_kafka_check_brokers(const char *brokers, ac_error *error);
 /* Checks the properties, and loads the certificates and the password. It connects to nothing. */
 AC_MUST_USE ac_status ac_kafka_check_options(const ac_kafka_options *options, ac_error *error);
 /* Drops unsent messages, and does not close a consumer's group membership. Takes NULL. */

@@ -120,8 +120,8 @@ static ac_status set_sasl(rd_kafka_conf_t *conf, const ac_kafka_options *options
     return status == AC_OK ? set_secret(conf, "sasl.password", options->password, error) : status;
 }
 
-ac_status ac_kafka_check_brokers(const ac_kafka_options *options, ac_error *error) {
-    if (options->brokers && strchr(options->brokers, '@')) {
+ac_status ac_kafka_check_brokers(const char *brokers, ac_error *error) {
+    if (brokers && strchr(brokers, '@')) {
         ac_fail(error, AC_FATAL, "kafka.brokers takes no user name or password");
         return ac_hint(error, "set kafka.password, and sasl.username in kafka.properties");
     }
@@ -130,7 +130,7 @@ ac_status ac_kafka_check_brokers(const ac_kafka_options *options, ac_error *erro
 
 ac_status ac_kafka_configure(rd_kafka_conf_t *conf, const ac_kafka_options *options,
                              const ac_kafka_role *role, ac_error *error) {
-    AC_TRY(ac_kafka_check_brokers(options, error));
+    AC_TRY(ac_kafka_check_brokers(options->brokers, error));
     AC_TRY(set_list(conf, common_defaults, error));
     AC_TRY(set_list(conf, role->defaults, error));
     AC_TRY(set(conf, "sasl.mechanisms", has_token(options) ? "OAUTHBEARER" : NULL, error));

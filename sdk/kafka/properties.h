@@ -3,7 +3,6 @@
 
 #include "kafka/client.h"
 
-AC_MUST_USE ac_status ac_kafka_check_brokers(const ac_kafka_options *options, ac_error *error);
 AC_MUST_USE ac_status ac_kafka_configure(rd_kafka_conf_t *conf, const ac_kafka_options *options,
                                          const ac_kafka_role *role, ac_error *error);
 /* A property's value, for the caller to free; empty if it has none. */

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "config/yaml.h"
+#include "kafka/client.h"
 #include "oauth/token.h"
 
 static const char variable_prefix[] = "AFTERCOMMIT_";
@@ -117,6 +118,7 @@ ac_status config_load(setting_store *store, char **arguments, char **environment
     /* The first pass only finds out which file lies beneath the variables and flags. */
     AC_TRY(read_layers(store, NULL, arguments, environment, settings, line, false, error));
     AC_TRY(read_layers(store, settings->config_path, arguments, environment, settings, line, true, error));
+    AC_TRY(ac_kafka_check_brokers(settings->kafka_brokers, error));
     return oauth_check_settings(settings, error);
 }
 
