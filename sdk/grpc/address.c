@@ -9,7 +9,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "base/percent.h"
 #include "base/text.h"
 
 char *ac_grpc_default_socket(void) {
@@ -63,9 +63,6 @@ bool ac_grpc_is_loopback(const char *address) {
 char *ac_grpc_socket_uri(const char *path) {
     ac_buffer uri = {0};
     ac_buffer_add_text(&uri, "unix:");
-    for (const char *at = path; *at; at++) {
-        bool plain = isalnum((uint8_t)*at) || strchr("._-", *at) || (*at == '/' && at[1] != '/');
-        ac_buffer_printf(&uri, plain ? "%c" : "%%%02X", (uint8_t)*at);
-    }
+    ac_percent_encode(&uri, ac_text_bytes(path + strspn(path, "/") - (*path == '/')), " ?#[]");
     return uri.data;
 }

@@ -3,7 +3,8 @@
 #include <grpc/byte_buffer.h>
 #include <stdlib.h>
 
-#include "base/buffer.h"
+#include "base/percent.h"
+#include "base/text.h"
 
 static void complete(ac_grpc_batch *batch, bool ok) {
     if (batch->done)
@@ -102,15 +103,18 @@ void ac_grpc_batch_add_message(ac_grpc_batch *batch, const ProtobufCMessage *mes
     ac_grpc_batch_add(batch, GRPC_OP_SEND_MESSAGE)->data.send_message.send_message = batch->message;
 }
 
+static bool is_printable(const char *text) {
+    while (*text >= ' ' && *text <= '~')
+        text++;
+    return !*text;
+}
+
 /* gRPC takes only printable ASCII. A client's headers, such as its token, keep their percent signs. */
 static grpc_slice encode_value(const char *value, bool reversible) {
+    if (!reversible && is_printable(value))
+        return grpc_slice_from_copied_string(value);
     ac_buffer encoded = {0};
-    for (const char *at = value; *at; at++) {
-        if (*at >= ' ' && *at <= '~' && (*at != '%' || !reversible))
-            ac_buffer_add(&encoded, at, 1);
-        else
-            ac_buffer_printf(&encoded, "%%%02X", (uint8_t)*at);
-    }
+    ac_percent_encode(&encoded, ac_text_bytes(value), "");
     grpc_slice slice = grpc_slice_from_copied_buffer(encoded.data, encoded.size);
     ac_buffer_free(&encoded);
     return slice;

@@ -56,8 +56,14 @@ void session_pool_clear(session_pool *pool) {
         close_session(idle);
 }
 
+/* A server that has been demoted says so with its next answer, even to a read. */
+static bool is_broken(PGconn *conn) {
+    const char *read_only = PQparameterStatus(conn, "default_transaction_read_only");
+    return PQtransactionStatus(conn) != PQTRANS_IDLE || (read_only && strcmp(read_only, "on") == 0);
+}
+
 void session_give(session_pool *pool, session *given) {
-    if (given->one_off || PQtransactionStatus(given->conn) != PQTRANS_IDLE) {
+    if (given->one_off || is_broken(given->conn)) {
         if (!given->one_off)
             session_pool_clear(pool);
         close_session(given);

@@ -2,6 +2,7 @@
  * sidecar, the database and the topic that the environment names; the system test then looks at what was
  * published. */
 #include <aftercommit.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <time.h>
@@ -146,6 +147,49 @@ static void asynchronous(void **state) {
     ac_client_free(client);
     assert_int_equal(counts[AC_COMMITTED], 200);
     assert_int_equal(counts[AC_NOT_COMMITTED], 10);
+}
+
+enum { PUBLISHERS = 16, EVENTS_EACH = 50 };
+
+typedef struct {
+    ac_client *client;
+    atomic_int next;
+    atomic_int right;
+} publishing;
+
+/* Every fortieth event is refused. */
+static void *publish(void *argument) {
+    publishing *shared = argument;
+    for (int i = 0; i < EVENTS_EACH; i++) {
+        int number = shared->next++;
+        char id[24];
+        snprintf(id, sizeof id, "%d", number);
+        const ac_new_event event = {
+            .topic = number % 40 ? topic : "not-owned", .type = "x", .key = id, .id = id};
+        ac_result *result;
+        ac_error failure;
+        ac_status status =
+            ac_commit(shared->client, &(ac_work){.events = &event, 1}, NULL, &result, &failure);
+        if (number % 40)
+            shared->right += status == AC_OK && ac_result_event_count(result) == 1 &&
+                             strcmp(ac_result_event_id(result, 0), id) == 0;
+        else
+            shared->right += status == AC_REJECT && strcmp(failure.sqlstate, "AC001") == 0;
+        ac_result_free(result);
+    }
+    return NULL;
+}
+
+static void many_publishers(void **state) {
+    (void)state;
+    publishing shared = {.client = connected()};
+    pthread_t threads[PUBLISHERS];
+    for (int i = 0; i < PUBLISHERS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, publish, &shared), 0);
+    for (int i = 0; i < PUBLISHERS; i++)
+        pthread_join(threads[i], NULL);
+    assert_int_equal(shared.right, PUBLISHERS * EVENTS_EACH);
+    ac_client_free(shared.client);
 }
 
 static void delayed(void **state) {
@@ -294,10 +338,10 @@ static void no_connection(void **state) {
 
 int main(int count, char **arguments) {
     const struct CMUnitTest scenarios[] = {
-        cmocka_unit_test(commit),        cmocka_unit_test(errors),  cmocka_unit_test(lost_reply),
-        cmocka_unit_test(asynchronous),  cmocka_unit_test(delayed), cmocka_unit_test(transaction),
-        cmocka_unit_test(import),        cmocka_unit_test(emit),    cmocka_unit_test(one_order),
-        cmocka_unit_test(no_connection),
+        cmocka_unit_test(commit),       cmocka_unit_test(errors),          cmocka_unit_test(lost_reply),
+        cmocka_unit_test(asynchronous), cmocka_unit_test(many_publishers), cmocka_unit_test(delayed),
+        cmocka_unit_test(transaction),  cmocka_unit_test(import),          cmocka_unit_test(emit),
+        cmocka_unit_test(one_order),    cmocka_unit_test(no_connection),
     };
     if (count != 2)
         return 2;

@@ -300,7 +300,7 @@ def test_overload_is_refused_at_once(lab, db):
 def test_event_only_calls_share_transactions_but_not_failures(lab, db, outbox):
     def burst(numbers, topic_of):
         holder = db.connect(autocommit=False)
-        holder.execute("lock aftercommit.owned")
+        holder.execute("lock aftercommit.event in exclusive mode")
         calls = [
             outbox.commit(events=[outbox.event(str(n), topic=topic_of(n))], future=True) for n in numbers
         ]

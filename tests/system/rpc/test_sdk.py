@@ -27,6 +27,12 @@ def test_p1_rows_and_events_match(lab, db, sidecar, name, orders):
     assert stored(db) == keys(lab.published()) == orders
 
 
+@pytest.mark.threads
+def test_threads_that_share_a_call_get_their_own_answers(lab, db, sidecar):
+    passes(scenario(lab, sidecar, "many_publishers"))
+    assert keys(lab.published()) == [n for n in range(800) if n % 40]
+
+
 def test_delays_and_cancels(lab, db, sidecar, kafka, source):
     passes(scenario(lab, sidecar, "delayed"))
     assert [record.id for record in kafka.wait_for(source, 1)] == ["soon"]
