@@ -111,7 +111,7 @@ ac_status ac_grpc_channel_open(const ac_endpoint *endpoint, ac_grpc_channel **op
 void ac_grpc_channel_close(ac_grpc_channel *channel) {
     if (!channel)
         return;
-    ac_grpc_loop_drain(&channel->loop, INT64_MAX);
+    ac_grpc_loop_drain(&channel->loop, 0, INT64_MAX);
     grpc_channel_destroy(channel->core);
     ac_grpc_loop_stop(&channel->loop);
     free(channel->target);

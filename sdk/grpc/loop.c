@@ -34,13 +34,13 @@ void ac_grpc_loop_start(ac_grpc_loop *loop) {
     grpc_init();
     *loop = (ac_grpc_loop){.queue = grpc_completion_queue_create_for_next(NULL),
                            .mutex = PTHREAD_MUTEX_INITIALIZER,
-                           .emptied = PTHREAD_COND_INITIALIZER};
+                           .call_freed = PTHREAD_COND_INITIALIZER};
     loop->thread = ac_thread_start("ac-grpc", run, loop);
 }
 
-void ac_grpc_loop_drain(ac_grpc_loop *loop, int64_t deadline_ms) {
+void ac_grpc_loop_drain(ac_grpc_loop *loop, size_t left, int64_t deadline_ms) {
     pthread_mutex_lock(&loop->mutex);
-    while (loop->call_count && ac_cond_wait(&loop->emptied, &loop->mutex, deadline_ms))
+    while (loop->call_count > left && ac_cond_wait(&loop->call_freed, &loop->mutex, deadline_ms))
         continue;
     pthread_mutex_unlock(&loop->mutex);
 }
@@ -76,8 +76,8 @@ void ac_grpc_call_release(ac_grpc_call *call) {
         grpc_call_unref(call->core);
     free(call);
     pthread_mutex_lock(&loop->mutex);
-    if (--loop->call_count == 0)
-        pthread_cond_broadcast(&loop->emptied);
+    loop->call_count--;
+    pthread_cond_broadcast(&loop->call_freed);
     pthread_mutex_unlock(&loop->mutex);
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     grpc_completion_queue *queue;
     pthread_t thread;
     pthread_mutex_t mutex;
-    pthread_cond_t emptied;
+    pthread_cond_t call_freed;
     size_t call_count;
 } ac_grpc_loop;
 
@@ -48,8 +48,8 @@ struct ac_grpc_call {
 };
 
 void ac_grpc_loop_start(ac_grpc_loop *loop);
-/* Waits until the loop has no calls, or the deadline. */
-void ac_grpc_loop_drain(ac_grpc_loop *loop, int64_t deadline_ms);
+/* Waits until the loop has at most `left` calls, or the deadline. */
+void ac_grpc_loop_drain(ac_grpc_loop *loop, size_t left, int64_t deadline_ms);
 void ac_grpc_loop_stop(ac_grpc_loop *loop);
 
 /* `size` is that of a struct which begins with an ac_grpc_call. The caller has the one reference. */

@@ -114,7 +114,9 @@ static grpc_ssl_certificate_config_reload_status fetch_tls(void *context,
     grpc_ssl_pem_key_cert_pair pair = {ports->pems[PEM_KEY].data, ports->pems[PEM_CERT].data};
     if (!pair.private_key || !pair.cert_chain || (listeners->client_ca_file && !ports->pems[PEM_CA].data))
         return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
-    *config = grpc_ssl_server_certificate_config_create(ports->pems[PEM_CA].data, &pair, 1);
+    /* gRPC insists on authorities even when it asks for no client certificate, and then does not use them. */
+    const char *authorities = listeners->client_ca_file ? ports->pems[PEM_CA].data : pair.cert_chain;
+    *config = grpc_ssl_server_certificate_config_create(authorities, &pair, 1);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
 }
 

@@ -261,13 +261,16 @@ void ac_grpc_server_stop(ac_grpc_server *server, int64_t deadline_ms) {
             ac_grpc_cancel(&served->call, GRPC_STATUS_UNAVAILABLE, "the sidecar is stopping");
     pthread_mutex_unlock(&server->mutex);
 
+    /* Calls that arrive meanwhile are told to retry. Once it is shutting down, gRPC would answer them
+     * CANCELLED, which nobody retries; so the connections close first. */
+    ac_grpc_loop_drain(&server->loop, OPEN_REQUESTS, deadline_ms);
+    grpc_server_cancel_all_calls(server->core);
     /* The shutdown also waits for idle clients, which need not answer; so its tag is not among the calls. */
     served_call notice = {.call.references = 1, .server = server};
     grpc_server_shutdown_and_notify(server->core, server->loop.queue,
                                     ac_grpc_batch_new(&notice.call, shutdown_done));
-    ac_grpc_loop_drain(&server->loop, deadline_ms);
     grpc_server_cancel_all_calls(server->core);
-    ac_grpc_loop_drain(&server->loop, INT64_MAX);
+    ac_grpc_loop_drain(&server->loop, 0, INT64_MAX);
     while (ac_bell_wait(&server->shut_down, 1000))
         grpc_server_cancel_all_calls(server->core);
     ac_grpc_crew_dismiss(&server->crew);

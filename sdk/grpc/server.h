@@ -29,7 +29,7 @@ typedef struct {
 /* Copies `methods` and `listeners`, but not what they point to. */
 AC_MUST_USE ac_status ac_grpc_server_start(const ac_grpc_listeners *listeners, const ac_grpc_method *methods,
                                            size_t count, ac_grpc_server **server, ac_error *error);
-/* Takes no more calls, cancels those left at the deadline, waits until all are finished, and frees the
+/* Refuses new calls, cancels those left at the deadline, waits until all are finished, and frees the
  * server. Takes NULL. */
 void ac_grpc_server_stop(ac_grpc_server *server, int64_t deadline_ms);
 

@@ -83,7 +83,7 @@ static void open_import(importer *run, const Aftercommit__V1__ImportRequest *fir
 static void check_advanced(pipeline *line, const query *self, const PGresult *result) {
     (void)self;
     if (strcmp(PQcmdTuples((PGresult *)result), "1") != 0)
-        failure_set(&line->fault, GRPC_STATUS_ABORTED, "another call is importing under the same key");
+        failure_set(&line->refusal, GRPC_STATUS_ABORTED, "another call is importing under the same key");
 }
 
 /* It comes first, so that two calls with one key take turns and the second finds out. */

@@ -240,6 +240,10 @@ bool pipeline_settle(pipeline *line) {
             take_results(line, &line->queued[i]);
         ac_pg_finish(conn, ac_now_ms() + DRAIN_MS);
     }
+    if (line->refusal.code) {
+        line->fault = line->refusal;
+        line->refusal.code = GRPC_STATUS_OK;
+    }
     free(line->queued);
     line->queued = NULL;
     line->queued_count = line->queued_capacity = 0;

@@ -21,7 +21,8 @@ struct query {
     const char *sql;
     const parameter *parameters;
     size_t parameter_count;
-    /* Optional: takes each row as it comes, then the query's last result. It may set the pipeline's fault. */
+    /* Optional: takes each row as it comes, then the query's last result. It may set the pipeline's refusal.
+     */
     void (*read)(pipeline *line, const query *self, const PGresult *result);
     const void *source;
     void *target;
@@ -38,6 +39,8 @@ struct pipeline {
     bool use_plans;
 
     failure fault;
+    failure
+        refusal; /* Becomes the fault once the queries behind it, which the server runs anyway, have ended. */
     size_t response_bytes;
     bool must_check;   /* What is queued may fail in the sidecar, so COMMIT must wait for its results. */
     bool reused_plan;  /* A statement ran as prepared in an earlier transaction. */

@@ -72,10 +72,12 @@ static void read_result(pipeline *line, const query *self, const PGresult *rows)
     if (PQresultStatus(rows) == PGRES_SINGLE_TUPLE)
         return;
     result->row_count = AC_MAX(result->n_rows, strtoull(PQcmdTuples((PGresult *)rows), NULL, 10));
-    if (statement->expectation_case && result->row_count != statement->expect_rows)
-        failure_set(&line->fault, GRPC_STATUS_FAILED_PRECONDITION,
-                    "it changed or returned %" PRIu64 " rows, and expect_rows is %u", result->row_count,
-                    statement->expect_rows);
+    if (!statement->expectation_case || result->row_count == statement->expect_rows || line->refusal.code)
+        return;
+    line->refusal.statement_number = self->statement_number;
+    failure_set(&line->refusal, GRPC_STATUS_FAILED_PRECONDITION,
+                "it changed or returned %" PRIu64 " rows, and expect_rows is %u", result->row_count,
+                statement->expect_rows);
 }
 
 /* The fewest digits that read back as the same number, so that 0.1 reaches a numeric column as 0.1. */

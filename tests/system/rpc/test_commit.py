@@ -143,6 +143,7 @@ def test_generated_ids_reach_later_statements_and_events(lab, db, outbox):
 def test_p1_p8_a_failed_call_writes_and_announces_nothing(lab, db, outbox):
     outbox.order(1)
     two_rows = sql("select id from orders")
+    endless = sql("select generate_series(1, 1e12), repeat('x', 1000)")
     for statements, event, code, sqlstate, index in [
         ([insert(1)], {}, Code.ALREADY_EXISTS, "23505", "1"),
         (
@@ -179,7 +180,8 @@ def test_p1_p8_a_failed_call_writes_and_announces_nothing(lab, db, outbox):
             None,
             None,
         ),
-        ([sql("select generate_series(1, 1e12)")], {}, Code.OUT_OF_RANGE, None, "1"),
+        ([endless], {}, Code.OUT_OF_RANGE, None, "1"),
+        ([sql("select 1", expect_rows=2), endless], {}, Code.FAILED_PRECONDITION, None, "1"),
         ([], {"topic": "someone-elses"}, Code.PERMISSION_DENIED, "AC001", None),
         ([], {"topic": "no spaces"}, Code.INVALID_ARGUMENT, "AC002", None),
         ([], {"data": b"x" * 5_000_000}, Code.INVALID_ARGUMENT, "AC003", None),

@@ -316,16 +316,19 @@ def test_event_only_calls_share_transactions_but_not_failures(lab, db, outbox):
 
 
 def test_r13_sigterm_lets_calls_finish_and_bounds_the_rest(lab, db):
-    outbox = Outbox(lab.sidecar(shutdown_timeout="4s"))
+    outbox = Outbox(lab.sidecar(shutdown_timeout="5s"))
     holder = hold_lock(db)
     finishing = outbox.commit(sql(LOCK), insert(1), future=True)
     stuck = outbox.commit(insert(2), sql("select pg_sleep(600)"), future=True)
     db.await_wait("advisory")
     db.await_wait("PgSleep")
     stopping = lab.background(outbox.sidecar.stop)
-    wait_until(lambda: not outbox.sidecar.socket.exists())
+    wait_until(lambda: outbox.commit(sql("select 1"), future=True).code() != Code.OK)
+    with fails(Code.UNAVAILABLE, "stopping") as told:
+        outbox.order(3)
+    assert told.outcome == "not-committed"
     holder.commit()
     finishing.result()
-    assert stuck.code() != Code.OK
+    assert stuck.code() == Code.UNAVAILABLE
     stopping.result()
     assert (outbox.sidecar.returncode, stored(db), db.value(LEFT_OPEN)) == (0, [1], 0)

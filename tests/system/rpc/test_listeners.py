@@ -141,6 +141,18 @@ def test_r12_tcp_needs_the_current_token(lab, db):
     assert "old%41" not in sidecar.log
 
 
+def test_tls_works_with_a_token_alone(lab, db):
+    authority = Authority(lab, "ca")
+    cert, key = authority.issue("server")
+    sidecar = lab.sidecar(listen=f"127.0.0.1:{free_port()}", tls_cert_file=cert, tls_key_file=key, token="t")
+    secure = over_tcp(lab, sidecar, authority)
+    assert (answer(sidecar, secure), answer(sidecar, secure, "t")) == (Code.UNAUTHENTICATED, Code.OK)
+    assert answer(sidecar, over_tcp(lab, sidecar), "t") == Code.UNAVAILABLE
+    (lab.folder / "token").write_text("t\n")
+    files = {"CA_FILE": authority.cert, "TOKEN_FILE": lab.folder / "token"}
+    passes(scenario(lab, sidecar, "one_order", ADDRESS=sidecar.settings["listen"], **files))
+
+
 def test_r12_certificates_rotate_without_a_restart(lab, db):
     old, new = Authority(lab, "old"), Authority(lab, "new")
     old_client, new_client = old.issue("old-client"), new.issue("new-client")

@@ -53,7 +53,7 @@ def test_p1_only_a_clean_commit_commits(lab, db, outbox):
         with fails(Code.INVALID_ARGUMENT):
             started().step(**step)
     with fails(Code.OUT_OF_RANGE):
-        started().execute(sql("select generate_series(1, 1e12)"))
+        started().execute(sql("select generate_series(1, 1e12), repeat('x', 1000)"))
     talk = started()
     talk.close()
     with fails(Code.ABORTED, "before `commit`"):
