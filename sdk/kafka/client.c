@@ -102,6 +102,14 @@ void *ac_kafka_context(const rd_kafka_t *client) {
     return ((ac_kafka_attachment *)rd_kafka_opaque(client))->context;
 }
 
+bool ac_kafka_has_trouble(const rd_kafka_t *client) {
+    ac_kafka_attachment *own = rd_kafka_opaque(client);
+    pthread_mutex_lock(&own->mutex);
+    bool recent = *own->trouble && ac_now_ms() - own->trouble_ms < TROUBLE_MEMORY_MS;
+    pthread_mutex_unlock(&own->mutex);
+    return recent;
+}
+
 static void add_hint(const ac_kafka_attachment *own, ac_error *error) {
     if (!strstr(error->message, "SASL authentication error"))
         return;
@@ -114,8 +122,8 @@ static void add_hint(const ac_kafka_attachment *own, ac_error *error) {
 
 static ac_status fail_with_cause(rd_kafka_t *client, const char *message, ac_error *error) {
     ac_kafka_attachment *own = rd_kafka_opaque(client);
+    bool recent = ac_kafka_has_trouble(client);
     pthread_mutex_lock(&own->mutex);
-    bool recent = *own->trouble && ac_now_ms() - own->trouble_ms < TROUBLE_MEMORY_MS;
     ac_fail(error, AC_RETRY, "%s%s%s", message, recent ? "; last connection error: " : "",
             recent ? own->trouble : "");
     pthread_mutex_unlock(&own->mutex);

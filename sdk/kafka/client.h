@@ -29,6 +29,8 @@ void *ac_kafka_context(const rd_kafka_t *client);
 /* librdkafka reads certificates only once. This is true when they have changed since and a new client could
  * load them; the caller then replaces this one. Cheap enough for any loop; one thread at a time. */
 bool ac_kafka_is_stale(rd_kafka_t *client);
+/* Whether a connection or a login has failed lately. If not, a client with no broker is still connecting. */
+bool ac_kafka_has_trouble(const rd_kafka_t *client);
 
 /* Fills `error` with `code`, and with why connections fail if they do. Returns AC_RETRY. */
 ac_status ac_kafka_fail(rd_kafka_t *client, rd_kafka_resp_err_t code, ac_error *error);

@@ -13,7 +13,7 @@ from system.security.provider import CLIENT_SECRET, make_token
 from system.security.service import await_status
 
 SCRAM = ["SCRAM-SHA-256", "SCRAM-SHA-512"]
-QUICK = {"relay_timeout": "1s"}
+QUICK = {"relay_timeout": "3s"}
 
 
 def librdkafka_version():

@@ -44,7 +44,7 @@ def test_token_and_client_secret_stay_out_of_debug_logs_and_status(service, prov
     "token", [make_token(-60), "s3cret-no-jwt", "s3cret\x01"], ids=["old", "foreign", "binary"]
 )
 def test_refused_token_is_not_quoted(service, token):
-    sidecar = service.with_token(token, relay_timeout="1s", **TALKATIVE)
+    sidecar = service.with_token(token, relay_timeout="3s", **TALKATIVE)
     sidecar.wait_log("the relay is failing.*token")
     assert token.strip(".").split(".")[-1][:6] not in sidecar.log + status_text(sidecar)
 
