@@ -33,9 +33,13 @@ grpcurl)
     prefix=$(need_conda grpcurl=1.9.3)
     echo "$prefix/bin/grpcurl"
     ;;
+kubernetes)
+    prefix=$(need_conda kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm kustomize)
+    echo "$prefix/bin"
+    ;;
 apt) need_packages "${@:2}" ;;
 conda) need_conda "${@:2}" ;;
 jars) need_jars "$2" ;;
-*) die "usage: ./run install postgres | postgres-current | pgbouncer | kafka | librdkafka-current | grpcurl
+*) die "usage: ./run install postgres | postgres-current | pgbouncer | kafka | librdkafka-current | grpcurl | kubernetes
        ./run install apt PACKAGE... | conda SPEC... | jars POM_FILE" ;;
 esac

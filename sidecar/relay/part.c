@@ -12,14 +12,9 @@ typedef struct {
     pthread_t thread;
 } relay;
 
-/* A client without brokers connects nowhere, but has had its properties checked. */
 static ac_status check(const config *settings, ac_error *error) {
     ac_kafka_options options = config_kafka(settings);
-    options.brokers = "";
-    rd_kafka_t *client;
-    AC_TRY(ac_kafka_open(&options, &(ac_kafka_role){.type = RD_KAFKA_PRODUCER}, &client, error));
-    ac_kafka_close(client);
-    return AC_OK;
+    return ac_kafka_check_options(&options, error);
 }
 
 static void *run(void *argument) {
