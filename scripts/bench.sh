@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measure Aftercommit and its peers side by side: bench [ROW... | wide [ROW...] | report] (see --help)
+# Measure Aftercommit and its peers side by side: bench [ROW... | report] (see --help)
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 

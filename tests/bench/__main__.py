@@ -7,7 +7,10 @@ import traceback
 from pathlib import Path
 
 from bench.aftercommit import Aftercommit
+from bench.callers import LibpqCallers, SdkCallers
+from bench.consumers import SdkConsumer, SpringConsumer
 from bench.debezium import TUNINGS, Debezium
+from bench.report import chart, markdown
 from bench.results import Results
 from bench.rig import Rig, warm_up
 from bench.rows import ROWS
@@ -21,7 +24,8 @@ def parse_options():
         epilog=f"Rows: {', '.join(ROWS)}.",
     )
     add = parser.add_argument
-    add("rows", nargs="*", metavar="ROW", help="by default all")
+    add("rows", nargs="*", metavar="ROW", help="by default all; `report` only prints the results so far")
+    add("--chart", type=Path, metavar="FILE", help="also write the results as an SVG chart")
     add("--events", type=int, default=1_000_000, help="the size of a backlog; other sizes follow from it")
     add("--seconds", type=float, default=8, help="the length of a timed load")
     add("--repeats", type=int, default=3)
@@ -30,7 +34,7 @@ def parse_options():
     add("--env", action="append", default=[], metavar="NAME=VALUE", help="a variable for the sidecar")
     add("--results", type=Path, default=BUILD / "bench.json", metavar="FILE")
     options = parser.parse_intermixed_args()
-    if unknown := set(options.rows) - set(ROWS):
+    if unknown := set(options.rows) - {*ROWS, "report"}:
         parser.error(f"no such row: {', '.join(unknown)}. {parser.epilog}")
     if min(options.events, options.seconds, options.repeats) <= 0 or not all("=" in v for v in options.env):
         parser.error("sizes must be positive, and --env takes NAME=VALUE")
@@ -67,15 +71,19 @@ def measure(rig, name, label, side, results):
                 side.tuned[row.tunes[0]] = tried[0]["tuning"]
             facts["tuning"] = side.tuned[row.tunes[0] if row.tunes else "throughput"]
         taken = [shown(f"{name}, {label}", s) for s in itertools.islice(samples, rig.options.repeats)]
-    results.record(rig, "rows", name, label, taken, **facts)
+    results.record(rig, name, label, taken, **facts)
 
 
 def compare(rig, results):
     """Returns the measurements that failed."""
     failed = []
-    peers = {"Debezium": Debezium(rig)}
+    sides = {
+        "Debezium": (Aftercommit(), Debezium(rig)),
+        "libpq": (SdkCallers(), LibpqCallers()),
+        "Spring Kafka": (SdkConsumer(), SpringConsumer(rig)),
+    }
     for name in rig.options.rows or ROWS:
-        for label, side in {"aftercommit": Aftercommit(), "peer": peers[ROWS[name].peer]}.items():
+        for label, side in zip(("aftercommit", "peer"), sides[ROWS[name].peer], strict=True):
             try:
                 if rig.options.only in (None, label):
                     measure(rig, name, label, side, results)
@@ -85,16 +93,25 @@ def compare(rig, results):
     return failed
 
 
-def main():
-    options = parse_options()
-    results = Results(options.results)
+def run(options, results):
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     rig = Rig(options)
     with rig.exits:
         rig.start()
         if options.only != "peer":
             warm_up(rig, Aftercommit(), Aftercommit().relaying)
-        failed = compare(rig, results)
+        return compare(rig, results)
+
+
+def main():
+    options = parse_options()
+    results = Results(options.results)
+    failed = [] if "report" in options.rows else run(options, results)
+    if "machine" not in results.data:
+        sys.exit(f"{options.results} holds no results")
+    print(markdown(results.data))
+    if options.chart:
+        options.chart.write_text(chart(results.data))
     sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
 
 

@@ -72,10 +72,9 @@ class Aftercommit:
             yield sidecar
 
     @contextlib.contextmanager
-    def relaying(self, trial, exactly_once=None, aim=None, **settings):
+    def relaying(self, trial, exactly_once=None, aim=None):
         """Exactly-once, the default, unless it is false."""
-        if exactly_once is False:
-            settings["delivery"] = "at-least-once"
+        settings = {"delivery": "at-least-once"} if exactly_once is False else {}
         with Sidecar(trial, trial.db, **settings) as sidecar:
             sidecar.wait_ready()
             leading = "select 1 from aftercommit.sidecar where state = 'leading'"

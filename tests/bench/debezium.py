@@ -8,11 +8,10 @@ from stack.connect import Connect, outbox_connector
 from stack.host import wait_until
 
 # Insert-only, and with a payload that is neither parsed nor compressed: the cheapest form of the usual table.
-OUTBOX = """
+TABLE = """
 create table outbox (id uuid primary key, aggregatetype text not null, aggregateid text not null,
                      type text not null, payload text) with (toast_tuple_target = 8160);
-alter table outbox alter payload set storage external;
-create publication dbz_publication for table outbox
+alter table outbox alter payload set storage external
 """
 INSERT = "insert into outbox values (gen_random_uuid(), $1, $2, $3, $4)"
 HEAP = ["-Xms256m", "-Xmx2g"]  # As Kafka's own start script sets it.
@@ -135,7 +134,7 @@ class Debezium:
         return Connector(self._worker, trial, settings, backlog)
 
     def prepare(self, trial):
-        trial.db.execute(OUTBOX)
+        trial.db.execute(f"{TABLE}; create publication dbz_publication for table outbox")
 
     def fill(self, trial, events, per_txn=1):
         create = f"select pg_create_logical_replication_slot('{trial.name}', 'pgoutput')"

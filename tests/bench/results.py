@@ -27,15 +27,15 @@ def _machine():
 class Results:
     def __init__(self, path):
         self._path = path
-        self.data = json.loads(path.read_text()) if path.exists() else {"rows": {}, "wide": {}, "tunings": {}}
+        self.data = json.loads(path.read_text()) if path.exists() else {"rows": {}, "tunings": {}}
 
     def save(self):
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._path.write_text(json.dumps(self.data, indent=1) + "\n")
 
-    def record(self, rig, section, row, side, samples, **facts):
+    def record(self, rig, row, side, samples, **facts):
         self.data["machine"] = _machine() | {"postgresql": rig.postgres.sql("show server_version").split()[0]}
-        self.data[section].setdefault(row, {})[side] = {
+        self.data["rows"].setdefault(row, {})[side] = {
             "commit": _output("git", "describe", "--always", "--dirty"),
             "at": datetime.now(UTC).isoformat(timespec="seconds"),
             "options": {"events": rig.options.events, "seconds": rig.options.seconds, "env": rig.options.env},

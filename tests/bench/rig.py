@@ -142,10 +142,10 @@ class Trial(contextlib.ExitStack):
         self.callback(process.kill)
         return process
 
-    def load(self, command, runner=None, **options):
-        """Starts a command of bench-load, or of another `runner` that takes the same options."""
+    def load(self, command, **options):
+        """Starts a command of bench-load."""
         words = [f"{name}={value}" for name, value in (self.shape | options).items()]
-        return self.spawn([*(runner or [program("bench-load")]), command, *words])
+        return self.spawn([program("bench-load"), command, *words])
 
     def verifier(self, **options):
         return self.load("verify", brokers=self.rig.kafka.brokers, partitions=self.partitions, **options)

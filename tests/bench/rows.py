@@ -5,6 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from bench.callers import commit
+from bench.consumers import consume
 from bench.meter import peak_megabytes
 from bench.rig import Trial, figures
 
@@ -129,4 +131,8 @@ ROWS = {
     "idle": Row(idle),
     "latency-exactly-once": Row(partial(latency, exactly_once=True), tunes=LATENCY),
     "start": Row(start),
+    "commit": Row(partial(commit, callers=32, row=1), "libpq"),
+    "commit-events": Row(partial(commit, callers=64, row=0), "libpq"),
+    "consumer": Row(partial(consume, mode="record", share=0.05), "Spring Kafka"),
+    "consumer-batch": Row(partial(consume, mode="batch", share=0.3), "Spring Kafka"),
 }
