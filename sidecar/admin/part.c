@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "admin/api.h"
 #include "admin/reports.h"
+#include "base/embedded.h"
 
 typedef struct {
     sidecar *owner;
@@ -15,7 +17,27 @@ typedef struct {
     struct evhttp *http;
     pthread_t thread;
     desk *reports;
+    desk *api;
 } admin;
+
+extern const ac_embedded console_files[];
+
+static void serve_file(struct evhttp_request *request, const char *path) {
+    static const ac_pair types[] = {{".html", "text/html; charset=utf-8"},
+                                    {".css", "text/css; charset=utf-8"},
+                                    {".js", "text/javascript; charset=utf-8"},
+                                    {".svg", "image/svg+xml"}};
+    const char *name = strcmp(path, "/") == 0 ? "index.html" : path + (*path == '/');
+    for (const ac_embedded *file = console_files; file->name; file++) {
+        for (size_t i = 0; strcmp(file->name, name) == 0 && i < AC_COUNT(types); i++) {
+            if (strstr(name, types[i].name)) {
+                http_reply(request, HTTP_OK, types[i].value, (ac_bytes){file->data, file->size});
+                return;
+            }
+        }
+    }
+    http_reply_text(request, HTTP_NOTFOUND, "not found\n");
+}
 
 static void dispatch(struct evhttp_request *request, void *argument) {
     admin *self = argument;
@@ -30,8 +52,10 @@ static void dispatch(struct evhttp_request *request, void *argument) {
         http_reply_text(request, HTTP_SERVUNAVAIL, "not ready\n");
     else if (report)
         desk_submit(self->reports, exchange_new(request, report));
+    else if (strncmp(path, "/api/", strlen("/api/")) == 0)
+        api_receive(self->api, self->owner->settings, path + strlen("/api/"), request);
     else
-        http_reply_text(request, HTTP_NOTFOUND, "not found\n");
+        serve_file(request, path);
 }
 
 static void *serve(void *loop) {
@@ -43,6 +67,7 @@ static void admin_free(admin *self) {
     evhttp_free(self->http);
     event_base_free(self->loop);
     desk_free(self->reports);
+    desk_free(self->api);
     free(self);
 }
 
@@ -74,13 +99,15 @@ static ac_status start(sidecar *owner, void **state, ac_error *error) {
     self->http = evhttp_new(self->loop);
     evhttp_set_timeout(self->http, 30);
     evhttp_set_max_headers_size(self->http, 16384);
-    evhttp_set_max_body_size(self->http, 0);
+    evhttp_set_max_body_size(self->http, 65536);
+    evhttp_set_allowed_methods(self->http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST);
     evhttp_set_gencb(self->http, dispatch, self);
     if (listen_on(self, place, error) != AC_OK) {
         admin_free(self);
         return AC_FATAL;
     }
     self->reports = reports_open(owner);
+    self->api = api_open(owner->settings);
     self->thread = ac_thread_start("admin", serve, self->loop);
     *state = self;
     return AC_OK;
@@ -91,9 +118,10 @@ static void stop(void *state) {
     if (!self)
         return;
     desk_stop(self->reports);
+    desk_stop(self->api);
     event_base_loopexit(self->loop, NULL);
     pthread_join(self->thread, NULL);
     admin_free(self);
 }
 
-const part admin_part = {.stage = STAGE_ADMIN, .start = start, .stop = stop};
+const part admin_part = {.stage = STAGE_ADMIN, .check = api_check_settings, .start = start, .stop = stop};

@@ -5,6 +5,9 @@
 
 #include "config/value.h"
 
+const char help_exit_codes[] =
+    "0 done, 1 failed, 2 bad usage, 3 the answer is no (stalled, timed out, not found).";
+
 const char *help_placeholder(const setting *row) {
     static const char *const names[] = {
         [SETTING_TEXT] = "TEXT",  [SETTING_SECRET] = "SECRET", [SETTING_BOOL] = "true|false",
@@ -18,6 +21,7 @@ void help_print_program(void) {
            "Usage: aftercommit COMMAND [FLAG...]\n\nCommands:\n");
     for (const command *const *each = commands; *each; each++)
         printf("  %-11s %s\n", (*each)->name, (*each)->summary);
+    printf("\nExit codes: %s\n", help_exit_codes);
     printf(
         "\n`aftercommit COMMAND --help` explains a command; `aftercommit --version` prints the version.\n");
 }
@@ -25,7 +29,8 @@ void help_print_program(void) {
 static void print_flag(const setting *row) {
     char flag[SETTING_NAME_SIZE];
     setting_flag(row, flag);
-    printf("  %s %s\n      %s", flag, row->kind == SETTING_BOOL ? "" : help_placeholder(row), row->help);
+    bool bare = row->kind == SETTING_BOOL;
+    printf("  %s%s%s\n      %s", flag, bare ? "" : " ", bare ? "" : help_placeholder(row), row->help);
     if (row->fallback && row->kind != SETTING_BOOL)
         printf(" Default: %s.", row->fallback);
     printf("\n");

@@ -26,6 +26,15 @@ void print_add_inert(ac_buffer *line, const char *text) {
     }
 }
 
+void print_add_word(ac_buffer *line, const char *text) {
+    const char *plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:,/=";
+    const char *quote = *text && !text[strspn(text, plain)] ? "" : "'";
+    ac_buffer_printf(line, " %s", quote);
+    for (; *text; text++)
+        ac_buffer_printf(line, *text == '\'' ? "%c\\''" : "%c", *text);
+    ac_buffer_add_text(line, quote);
+}
+
 void print_line(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -8,6 +8,8 @@
 
 /* Appends `text` with a space for each control character. */
 void print_add_inert(ac_buffer *line, const char *text);
+/* Appends a space, and `text` as one word of a shell command. */
+void print_add_word(ac_buffer *line, const char *text);
 
 AC_PRINTF(1) void print_line(const char *format, ...);
 void print_json(const json_t *value, bool indented);

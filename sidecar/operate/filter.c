@@ -46,6 +46,25 @@ ac_status filter_write(const event_filter *filter, char **text, ac_error *error)
     return ac_hint(error, "a binary key goes in --key-hex");
 }
 
+static bool is_field(const char *name, const json_t *value) {
+    if (json_is_boolean(value))
+        return strcmp(name, "relay") == 0 || strcmp(name, "all") == 0 || strcmp(name, "dry_run") == 0;
+    bool known = strcmp(name, "id") == 0;
+    for (size_t i = 0; i < AC_COUNT(text_fields); i++)
+        known |= strcmp(name, text_fields[i].name) == 0;
+    return known && json_is_string(value);
+}
+
+ac_status filter_check_fields(json_t *fields, ac_error *error) {
+    if (!json_is_object(fields))
+        return ac_fail(error, AC_REJECT, "the body must be a JSON object");
+    for (void *at = json_object_iter(fields); at; at = json_object_iter_next(fields, at))
+        if (!is_field(json_object_iter_key(at), json_object_iter_value(at)))
+            return ac_fail(error, AC_REJECT, "field \"%s\" is unknown, or has the wrong type",
+                           json_object_iter_key(at));
+    return AC_OK;
+}
+
 event_filter filter_read(const json_t *fields, const char **id) {
     *id = json_text_at(fields, "id");
     event_filter filter = {.ids = {id, *id != NULL}, .relay = json_flag_at(fields, "relay")};

@@ -34,9 +34,9 @@ def test_p9_a_large_backlog_is_estimated(migrated, db, source):
 
 
 def test_p9_statusz_fails_while_kafka_is_away_and_readiness_does_not(lab, db, source):
-    nobody = lab.proxy(1)
+    nobody = lab.proxy(db.postgres.port)
     nobody.refuse()
-    sidecar = lab.sidecar(kafka_brokers=nobody.address, stalled_after="300ms", relay_timeout="1s")
+    sidecar = lab.sidecar(kafka_brokers=f"127.0.0.1:{nobody.port}", stalled_after="300ms", relay_timeout="1s")
     assert sidecar.get("/statusz").status == 200
     db.emit(source)
     wait_until(lambda: "could not reach Kafka" in sidecar.get("/statusz").json()["summary"])

@@ -95,9 +95,12 @@ begin
   status := jsonb_build_object(
     'at', now(), 'source', o.source, 'outbox', o.id, 'paused', o.paused, 'stalled', stalled,
     'stalled_after_seconds', round(stalled_after_ms / 1000.0, 3),
+    'stopped', o.stop_kind is not null,
     'stop', case when o.stop_kind is not null then jsonb_build_object('kind', o.stop_kind, 'reason', o.stop_reason) end,
     'leader', case when (sidecars #> '{0,leader}')::boolean then sidecars -> 0 end,
     'sidecars', sidecars,
+    'counts', jsonb_build_object('sidecars', jsonb_array_length(sidecars),
+                                 'leading', (sidecars @> '[{"state": "leading", "leader": true}]')::int),
     'term', (select coalesce(max(no), 0) from aftercommit.term),
     'backlog', to_jsonb(backlog),
     'published', aftercommit.op_published(),
@@ -115,6 +118,8 @@ begin
                from (select * from aftercommit.topic order by name limit 200) t),
     'subscriptions', aftercommit.op_subscriptions(),
     'reconciles', aftercommit.op_reconciles(),
+    'notice_kinds', (select coalesce(jsonb_agg(n order by n.kind), '[]') from (
+      select kind, aftercommit.seconds_since(max(at)) as seconds from aftercommit.notice group by kind) n),
     'notices', (select coalesce(jsonb_agg(n order by n.at desc), '[]')
                 from (select * from aftercommit.notice order by at desc limit 20) n));
   problems := aftercommit.op_problems(status);
@@ -144,7 +149,9 @@ declare
   drained_at timestamptz := mark ->> 'drained_at';
   waiting_for text;
 begin
-  if exists (select from aftercommit.delayed where deliver_at <= began) then
+  if cardinality(names) > 0 and not names <@ array(select name::text collate "default" from aftercommit.inbox_subscriptions) then
+    raise 'there is no subscription of that name on this database' using hint = '`aftercommit status` lists them.';
+  elsif exists (select from aftercommit.delayed where deliver_at <= began) then
     waiting_for := 'delayed events that are due';
   elsif drained_at is null then
     horizon := coalesce(horizon, aftercommit.horizon());

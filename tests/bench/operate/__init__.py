@@ -1,0 +1,1 @@
+"""The benchmark of the operators' commands and the console."""
