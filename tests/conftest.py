@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -21,6 +22,7 @@ def pytest_sessionstart(session):
     config = session.config
     if hasattr(config, "workerinput"):
         return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped.
     generate_stubs()
     if STACK not in os.environ and not config.option.collectonly:
         folder = os.environ[STACK] = tempfile.mkdtemp(prefix="aftercommit-stack-")

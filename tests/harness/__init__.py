@@ -7,5 +7,6 @@ from stack.host import ROOT, free_port, install, wait_until
 
 __all__ = ["BUILD", "ROOT", "free_port", "install", "program", "wait_until"]
 
-# gRPC's fork handlers would run for each process that a test starts, and log to its standard error.
+# Otherwise gRPC runs its fork handlers for each process that a test starts, and logs each lost connection.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+os.environ["GRPC_VERBOSITY"] = "ERROR"

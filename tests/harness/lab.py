@@ -158,7 +158,13 @@ class Lab:
     def _own(self, server, *daemons):
         self._servers.callback(server.destroy)
         self._daemons += daemons
+        for daemon in daemons:
+            self._servers.callback(self._keep_log, daemon)
         return server
+
+    def _keep_log(self, daemon):
+        if daemon.log_path.exists():
+            shutil.copy(daemon.log_path, self.folder / f"{self._name(daemon.log_path.parent.name)}.log")
 
     def empty_postgres(self, release=None):
         """A `Postgres` with no data yet."""
