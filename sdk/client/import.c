@@ -118,7 +118,7 @@ static ac_status encode_item(const ac_work *work, ac_scratch **scratch, Aftercom
 /* Sends as many of the items as suit one message. A malformed one ends the import after those before it. */
 static ac_status send_some(ac_import *self, const ac_work *items, size_t count, size_t *sent,
                            ac_error *error) {
-    Aftercommit__V1__ImportItem *encoded[MESSAGE_ITEMS];
+    Aftercommit__V1__ImportItem *encoded[MESSAGE_ITEMS] = {0};
     Aftercommit__V1__ImportRequest request = AFTERCOMMIT__V1__IMPORT_REQUEST__INIT;
     request.items = encoded;
     ac_scratch *scratch = NULL;

@@ -98,7 +98,8 @@ ac_status ac_grpc_channel_open(const ac_endpoint *endpoint, ac_grpc_channel **op
         AC_GRPC_OPTION(GRPC_ARG_KEEPALIVE_TIME_MS, 60000),
         {.type = GRPC_ARG_STRING, .key = GRPC_ARG_DEFAULT_AUTHORITY, .value.string = "localhost"},
     };
-    bool on_socket = target[0] == 'u'; /* Only a socket lacks a name, and needs the last option. */
+    /* Only a socket lacks a name, and needs the last option. */
+    bool on_socket = target && target[0] == 'u';
     grpc_channel_credentials *credentials = credentials_of(endpoint);
     channel->core = grpc_channel_create(target, credentials,
                                         &(grpc_channel_args){AC_COUNT(options) - !on_socket, options});

@@ -30,9 +30,8 @@ bool ac_wire_next(ac_bytes *rest, ac_wire_field *field) {
     int type = tag & 7;
     if (type == WIRE_FIXED64 || type == WIRE_FIXED32)
         size = type == WIRE_FIXED64 ? 8 : 4;
-    else if (type != WIRE_VARINT && type != WIRE_BYTES)
-        return false;
-    else if (!take_varint(&after, type == WIRE_BYTES ? &size : &ignored))
+    else if ((type != WIRE_VARINT && type != WIRE_BYTES) ||
+             !take_varint(&after, type == WIRE_BYTES ? &size : &ignored))
         return false;
     if (size > after.size)
         return false;

@@ -38,7 +38,7 @@ struct publication_desk {
 };
 
 static void dismiss(publication_desk *desk, waiter *done, Aftercommit__V1__Publication publication) {
-    DL_DELETE(desk->waiters, done);
+    DL_DELETE(desk->waiters, done); // NOLINT(clang-analyzer-core.NullDereference): `done` is in the list.
     desk->count--;
     done->wish.answer(done->wish.call, publication, done->wish.context);
     free((void *)done->wish.ids.data);

@@ -4,7 +4,7 @@ import pytest
 from aftercommit.v1 import outbox_pb2
 
 from harness import wait_until
-from system.rpc.calls import TIMEOUT, Code, Outbox, Stream, fails, insert, keys, sql, stored
+from system.rpc.calls import TIMEOUT, Code, Outbox, Stream, fails, insert, keys, sql
 
 
 def items(outbox, numbers):

@@ -82,7 +82,7 @@ def test_w5_a_caller_that_vanishes_or_idles_is_rolled_back(lab, db):
         write(talk, outbox, order_id)
         assert next(talk.call).event_ids
         end(talk)
-        db.execute("set lock_timeout = '60s'; insert into orders values (%d)" % order_id)
+        db.execute(f"set lock_timeout = '60s'; insert into orders values ({order_id})")
     proxy.cut()
     assert lab.published() == []
 
