@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 static void complete(ac_grpc_batch *batch, bool ok) {
-    if (batch->done)
+    if (batch->handed_over && batch->done)
         batch->done(batch->call, ok);
     grpc_byte_buffer_destroy(batch->message);
     for (size_t i = 0; i < batch->metadata_count; i++) {
@@ -131,7 +131,14 @@ void ac_grpc_batch_set_metadata(ac_grpc_batch *batch, ac_pairs pairs) {
     }
 }
 
+void *ac_grpc_batch_tag(ac_grpc_batch *batch) {
+    batch->handed_over = true;
+    return batch;
+}
+
 void ac_grpc_batch_start(ac_grpc_batch *batch) {
-    if (grpc_call_start_batch(batch->call->core, batch->ops, batch->op_count, batch, NULL) != GRPC_CALL_OK)
+    grpc_call *core = batch->call->core;
+    size_t count = batch->op_count;
+    if (grpc_call_start_batch(core, batch->ops, count, ac_grpc_batch_tag(batch), NULL) != GRPC_CALL_OK)
         abort(); /* Only a misuse of the interface is refused here; a broken call fails the batch later. */
 }

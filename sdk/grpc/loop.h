@@ -24,6 +24,7 @@ typedef struct ac_grpc_batch {
     grpc_metadata *metadata;
     size_t metadata_count;
     grpc_slice details;
+    _Atomic bool handed_over; /* Orders the threads for ThreadSanitizer, which cannot see into the queue. */
 } ac_grpc_batch;
 
 struct ac_grpc_call {
@@ -62,12 +63,14 @@ AC_MUST_USE ac_grpc_io ac_grpc_call_unpack(ac_grpc_call *call, ProtobufCMessage 
 /* Starts a batch that ends this side's sending, after the write in progress. */
 void ac_grpc_call_send_last(ac_grpc_call *call, ac_grpc_batch *batch);
 
-/* The batch is a tag for the loop's queue, and is freed when it completes. */
+/* A batch is freed when it completes. */
 ac_grpc_batch *ac_grpc_batch_new(ac_grpc_call *call, void (*done)(ac_grpc_call *call, bool ok));
 grpc_op *ac_grpc_batch_add(ac_grpc_batch *batch, grpc_op_type type);
 void ac_grpc_batch_add_message(ac_grpc_batch *batch, const ProtobufCMessage *message);
 /* Fills `batch->metadata`, leaving out pairs with a NULL value. */
 void ac_grpc_batch_set_metadata(ac_grpc_batch *batch, ac_pairs pairs);
+/* For functions of gRPC that take a tag. The batch must not be touched afterwards. */
+void *ac_grpc_batch_tag(ac_grpc_batch *batch);
 void ac_grpc_batch_start(ac_grpc_batch *batch);
 
 #define AC_GRPC_OPTION(name, number)                                                                         \

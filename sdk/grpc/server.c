@@ -204,7 +204,7 @@ static void ask_for_call(ac_grpc_server *server) {
     served->server = server;
     grpc_call_details_init(&served->details);
     grpc_server_request_call(server->core, &call->core, &served->details, &call->headers, server->loop.queue,
-                             server->loop.queue, ac_grpc_batch_new(call, call_arrived));
+                             server->loop.queue, ac_grpc_batch_tag(ac_grpc_batch_new(call, call_arrived)));
 }
 
 static void log_for_grpc(gpr_log_func_args *entry) {
@@ -268,7 +268,7 @@ void ac_grpc_server_stop(ac_grpc_server *server, int64_t deadline_ms) {
     /* The shutdown also waits for idle clients, which need not answer; so its tag is not among the calls. */
     served_call notice = {.call.references = 1, .server = server};
     grpc_server_shutdown_and_notify(server->core, server->loop.queue,
-                                    ac_grpc_batch_new(&notice.call, shutdown_done));
+                                    ac_grpc_batch_tag(ac_grpc_batch_new(&notice.call, shutdown_done)));
     grpc_server_cancel_all_calls(server->core);
     ac_grpc_loop_drain(&server->loop, 0, INT64_MAX);
     while (ac_bell_wait(&server->shut_down, 1000))

@@ -3,7 +3,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/thread.h"
@@ -100,12 +99,6 @@ bool pipeline_is_wanted(pipeline *line) {
     return !line->fault.code;
 }
 
-/* A plain close would leave a server that is blocked in sending, and its locks, for a minute. */
-static void reset_connection(PGconn *conn) {
-    setsockopt(PQsocket(conn), SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
-    ac_pg_abandon(conn);
-}
-
 bool pipeline_charge(pipeline *line, size_t bytes) {
     line->response_bytes += bytes;
     line->session->one_off |= line->response_bytes > LARGE_BYTES;
@@ -113,7 +106,7 @@ bool pipeline_charge(pipeline *line, size_t bytes) {
         failure_set(&line->fault, GRPC_STATUS_OUT_OF_RANGE, "the response would be larger than %d bytes",
                     LIMIT_RESPONSE_BYTES);
         ac_hint(&line->fault.error, "return fewer rows or columns");
-        reset_connection(line->session->conn); /* The rest of the rows may be endless. */
+        ac_pg_abandon(line->session->conn); /* The rest of the rows may be endless. */
     }
     return !line->fault.code;
 }
