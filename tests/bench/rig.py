@@ -37,6 +37,7 @@ KAFKA = {
 ORDERS = "create table orders (id bigint primary key, customer text not null, total numeric not null)"
 POLL_S = 0.025
 SETTLE_S = 1
+PATIENCE_S = 300
 
 
 class Rig:
@@ -180,28 +181,19 @@ class BenchDatabase(Database):
 
 def watch(rig, events, worker, started, progress):
     """Measures from the last look at which `started()` was false until `progress()` reached its end."""
-    first = rig.read_meters(relay=worker.pid)
-    for reading in _readings(rig, worker):
-        if started():
-            break
-        first = reading
-    last, done = first, 0
-    for reading in _readings(rig, worker, lambda: done):
-        if (now := progress()) != done:
-            last, done = reading._replace(at=time.monotonic()), now
+    first = last = checked = rig.read_meters(relay=worker.pid)
+    done, running = 0, False
+    while True:
+        reading = rig.read_meters(relay=worker.pid)
+        if not (running := running or started()):
+            first = reading
+        elif (now := progress()) != done:
+            last, done = rig.read_meters(relay=worker.pid), now
         # Transaction markers take offsets too, so the count is reached a little before the end.
         elif done >= events and reading.at - last.at > SETTLE_S:
             return last.since(first, events)
-
-
-def _readings(rig, worker, progress=lambda: 0, patience_s=300):
-    seen, checked = None, time.monotonic()
-    while True:
-        if progress() != seen:
-            seen, moved = progress(), time.monotonic()
-        elif time.monotonic() - max(moved, checked) > 2:
+        if reading.at - max(last.at, checked.at) > 2 * SETTLE_S:
             worker.check()
-            checked = time.monotonic()
-            assert checked - moved < patience_s, f"no progress for {patience_s} s, at {seen}"
-        yield rig.read_meters(relay=worker.pid)
+            checked = reading
+            assert reading.at - last.at < PATIENCE_S, f"stuck at {done} of {events} events"
         time.sleep(POLL_S)

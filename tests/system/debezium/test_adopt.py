@@ -1,6 +1,7 @@
 """`aftercommit adopt` without Debezium. test_debezium.py compares the records with the real thing's."""
 
 import json
+import shlex
 
 import psycopg
 import pytest
@@ -94,7 +95,7 @@ def test_columns_routing_and_headers(cli, db):
                   create table events ("eventId" bigint, entity text, who int, body bytea, t tenant, mime text)
                     partition by hash (who);
                   create table events_0 partition of events for values with (modulus 1, remainder 0)""")
-    columns = "--id-column eventid --route-column Entity --key-column who --payload-column body".split()
+    columns = shlex.split("--id-column eventid --route-column Entity --key-column who --payload-column body")
     routing = ["--route-regex", r"(\w+)/(\w+)", "--topic", "shop.$2.$1"]
     cli("adopt", "events", *columns, *routing, "--headers", "t, who:header:x-who, mime:HEADER:content-type")
     first, second = emitted(
@@ -195,7 +196,7 @@ def test_p5_a_handover_publishes_nothing_until_the_slots_reader_has_confirmed(la
     assert "published twice" in refusal(cli, "outbox")
     assert "nothing is reading" in refusal(cli, "outbox", "--slot", "s")
 
-    options = "--start -S s -o proto_version=1 -o publication_names=p -f - -F 1 -s 1".split()
+    options = shlex.split("--start -S s -o proto_version=1 -o publication_names=p -f - -F 1 -s 1")
     reader = lab.spawn([postgres.bin / "pg_recvlogical", "-d", db.url_for("postgres"), *options])
     wait_until(lambda: db.value("select active from pg_replication_slots"))
     connection = db.connect()

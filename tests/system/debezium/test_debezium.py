@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shlex
 import threading
 from collections import Counter, defaultdict
 
@@ -118,7 +119,7 @@ def test_same_columns_routing_headers_bytes_and_tombstones(lab, connect, db, kaf
         f"create type mood as enum ('good'); create table outbox (n uuid primary key, entity text, k text, body bytea, {extras})"
     )
     placements = ",".join(f"{name}:header:x-{name}" for name in EXTRAS)
-    columns = "--id-column n --route-column entity --key-column k --payload-column body".split()
+    columns = shlex.split("--id-column n --route-column entity --key-column k --payload-column body")
     routing = ["--route-regex", "(.*)/(.*)", "--topic", f"{source}.$2.$1"]
     cli("adopt", "outbox", *columns, *routing, "--headers", placements, "--tombstone-on-empty")
     router = {
