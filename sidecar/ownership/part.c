@@ -70,8 +70,9 @@ static ac_status renew(watcher *self, const char *key, json_t *topics, ac_error 
     int64_t now_ms = ac_wall_us() / 1000;
     if (claim_is_current(json_object_get(self->owners.claims, key), topics, now_ms + life_ms / 2))
         return AC_OK;
-    json_t *claim = json_pack("{ss sO sI}", "service", settings->source, "topics", topics, "expires_ms",
-                              (json_int_t)(now_ms + life_ms));
+    json_int_t expires_ms = now_ms + life_ms;
+    json_t *claim =
+        json_pack("{ss sO sI}", "service", settings->source, "topics", topics, "expires_ms", expires_ms);
     ac_status status = registry_write(&self->owners, key, claim, error);
     json_decref(claim);
     return status;

@@ -22,11 +22,13 @@ class Service:
     def file(self, name, content):
         return replace(self.lab.folder / name, content)
 
-    def subscribe(self):
+    def subscribe(self, status=200):
         """Has later sidecars deliver the topic's events, whose ids go to `handled`."""
         self.kafka.allow("READ", self.topic)
         self.kafka.allow("READ", f"{self.lab.source}.audit", "GROUP")
-        url = serve(self.lab, lambda request, _: self.handled.append(request.headers["ce-id"]) or (200, ""))
+        url = serve(
+            self.lab, lambda request, _: self.handled.append(request.headers["ce-id"]) or (status, "")
+        )
         self._subscriptions = {"subscriptions": {"audit": {"topics": self.topic, "http": {"url": url}}}}
         return self
 

@@ -129,3 +129,9 @@ def test_subscription_names_a_forbidden_group_until_it_is_granted(service, secur
     sidecar.wait_log("(?i)group authorization failed")
     secured.allow("READ", f"{source}.audit", "GROUP")
     service.prove_delivery()
+
+
+def test_dead_letters_need_only_write(service, secured, db):
+    letters = secured.provide(f"{service.topic}-dlt", "WRITE")
+    service.subscribe(status=422).with_password()
+    service.await_published(db.emit(service.topic), letters)
