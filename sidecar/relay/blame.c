@@ -70,6 +70,6 @@ bool blame_relax(caution *care, const position *published, int64_t batch_bytes) 
     /* Each record went through alone, so it was their batches that were too large. */
     if (was_slow && care->oversize)
         care->batch_bytes = AC_MAX(batch_bytes / 4, MIN_BATCH_BYTES);
-    *care = (caution){.batch_bytes = care->batch_bytes};
+    *care = (caution){.batch_bytes = care->batch_bytes, .stalled_ms = care->stalled_ms};
     return was_slow;
 }

@@ -37,6 +37,7 @@ typedef struct {
     bool oversize;       /* The refusals were for size. */
     position until;      /* Caution ends once this is published. */
     int64_t batch_bytes; /* A limit on batches of records that some topic needs, or 0. */
+    int64_t stalled_ms;  /* When a partition was last found silent, or 0. */
 } caution;
 
 /* Judges a failure while publishing up to `reached`. `probed` is the record that was being sent alone, or

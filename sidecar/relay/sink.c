@@ -13,7 +13,9 @@ enum {
     CONNECT_SLICE_MS = 1000,
     ABORT_TIMEOUT_MS = 1000,
     TOPIC_FACTS_MS = 10000,
-    TOPIC_TRUST_MS = 500
+    TOPIC_TRUST_MS = 500,
+    PARTITION_PROBE_MS = 1000,
+    STALL_MEMORY_MS = 60000
 };
 
 typedef char number_text[24];
@@ -31,8 +33,9 @@ static const char *text_of(int64_t number, number_text text) {
     return text;
 }
 
-static ac_status make_producer(sink *self, const caution *care, ac_error *error) {
+static ac_status make_producer(sink *self, ac_error *error) {
     const config *settings = self->settings;
+    const caution *care = self->care;
     const char *chosen = ac_kafka_property(self->options, "batch.size");
     if (!chosen || !ac_parse_int(chosen, &self->batch_bytes))
         self->batch_bytes = BATCH_BYTES;
@@ -67,13 +70,18 @@ static ac_status make_producer(sink *self, const caution *care, ac_error *error)
     return ac_kafka_open(self->options, &role, &self->producer, error);
 }
 
+static bool is_still_connecting(const sink *self, rd_kafka_resp_err_t code) {
+    return code == RD_KAFKA_RESP_ERR__TIMED_OUT ||
+           (code == RD_KAFKA_RESP_ERR__TRANSPORT && !ac_kafka_has_trouble(self->producer));
+}
+
 static ac_status await_brokers(sink *self, const sidecar *owner, ac_error *error) {
     int64_t deadline_ms = sink_deadline_ms(self);
     const rd_kafka_metadata_t *metadata;
     rd_kafka_resp_err_t code;
     do
         code = rd_kafka_metadata(self->producer, 0, NULL, &metadata, CONNECT_SLICE_MS);
-    while (code == RD_KAFKA_RESP_ERR__TIMED_OUT && ac_left_ms(deadline_ms) && !owner->stop_deadline_ms);
+    while (is_still_connecting(self, code) && ac_left_ms(deadline_ms) && !owner->stop_deadline_ms);
     if (code) {
         ac_kafka_fail(self->producer, code, error);
         return ac_wrap(error, "could not reach Kafka");
@@ -85,18 +93,18 @@ static ac_status await_brokers(sink *self, const sidecar *owner, ac_error *error
     return AC_OK;
 }
 
-ac_status sink_open(sidecar *owner, const char *outbox_id, const caution *care, sink **opened,
-                    ac_error *error) {
+ac_status sink_open(sidecar *owner, const char *outbox_id, caution *care, sink **opened, ac_error *error) {
     const config *settings = owner->settings;
     sink *self = ac_alloc(1, sizeof *self);
     *self = (sink){.settings = settings,
                    .options = &owner->kafka,
+                   .care = care,
                    .cursor_topic = settings->cursor_topic
                                        ? ac_strdup(settings->cursor_topic)
                                        : ac_format("aftercommit.%s.%s", settings->source, outbox_id),
                    .transactional = settings->delivery == DELIVERY_EXACTLY_ONCE,
                    .written_beat = -1};
-    ac_status status = make_producer(self, care, error);
+    ac_status status = make_producer(self, error);
     if (status == AC_OK)
         status = await_brokers(self, owner, error);
     if (status != AC_OK)
@@ -162,12 +170,30 @@ ac_status sink_fence(sink *self, ac_error *error) {
     return ac_wrap(error, "could not start Kafka transactions");
 }
 
+/* After a stall: finding out by sending would hold every topic up for relay.timeout at each retry. */
+static ac_status probe_partitions(sink *self, const sink_topic *topic, ac_error *error) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(topic->facts.partitions);
+    for (int i = 0; i < topic->facts.partitions; i++)
+        rd_kafka_topic_partition_list_add(list, topic->name, i)->offset = RD_KAFKA_OFFSET_END;
+    bool answered = !rd_kafka_offsets_for_times(self->producer, list, PARTITION_PROBE_MS);
+    for (int i = 0; i < list->cnt; i++)
+        answered &= !list->elems[i].err && list->elems[i].offset >= 0;
+    rd_kafka_topic_partition_list_destroy(list);
+    if (answered)
+        return AC_OK;
+    self->care->stalled_ms = ac_now_ms();
+    return ac_fail(error, AC_REJECT, "could not publish to topic \"%s\": one of its partitions timed out",
+                   topic->name);
+}
+
 static ac_status fetch_facts(sink *self, sink_topic *topic, ac_error *error) {
     static const ac_kafka_topic_plan broker_defaults = {.partitions = -1, .replication = -1};
     int64_t deadline_ms = sink_deadline_ms(self);
     AC_TRY(ac_kafka_topic_find(self->producer, topic->name,
                                self->settings->create_topics ? &broker_defaults : NULL, deadline_ms,
                                &topic->facts.partitions, error));
+    if (self->care->stalled_ms && ac_now_ms() - self->care->stalled_ms < STALL_MEMORY_MS)
+        AC_TRY(probe_partitions(self, topic, error));
     /* The broker of `aftercommit dev` would never answer. */
     if (strncmp(self->cluster_id, "mockCluster", strlen("mockCluster")) != 0)
         topic->facts.limits = ac_kafka_topic_describe(self->producer, topic->name, deadline_ms);

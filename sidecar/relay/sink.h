@@ -18,7 +18,7 @@ typedef struct {
 } topic_facts;
 
 /* Connects, without disturbing whoever leads. It gives up early if the sidecar stops. */
-AC_MUST_USE ac_status sink_open(sidecar *owner, const char *outbox_id, const caution *care, sink **opened,
+AC_MUST_USE ac_status sink_open(sidecar *owner, const char *outbox_id, caution *care, sink **opened,
                                 ac_error *error);
 /* Aborts an open transaction if it can. Takes NULL. */
 void sink_close(sink *self);

@@ -6,7 +6,7 @@
 #include "relay/sink_state.h"
 
 /* librdkafka's limit on unsent bytes counts neither keys nor headers. */
-enum { MAX_UNMETERED_BYTES = 8 << 20, PROBE_TIMEOUT_MS = 1000 };
+enum { MAX_UNMETERED_BYTES = 8 << 20, PROBE_TIMEOUT_MS = 1000, FLUSH_SLICE_MS = 100 };
 
 static bool classify(rd_kafka_resp_err_t code, fault_kind *kind) {
     switch (code) {
@@ -78,6 +78,8 @@ static bool kafka_answers(sink *self) {
 static ac_status fail(sink *self, ac_error *error) {
     rd_kafka_poll(self->producer, 0);
     self->seen.kafka_works = self->seen.count && !self->cursor_failed && kafka_answers(self);
+    if (self->seen.kafka_works && self->seen.faults->kind == FAULT_STALL)
+        self->care->stalled_ms = ac_now_ms();
     ac_kafka_fail(self->producer, self->failure, error);
     /* Asking for a second transaction changes nothing, and is answered with what broke the first. */
     rd_kafka_error_t *cause = self->in_transaction ? rd_kafka_begin_transaction(self->producer) : NULL;
@@ -96,7 +98,12 @@ static int64_t delivery_deadline_ms(const sink *self) {
 }
 
 ac_status sink_flush(sink *self, ac_error *error) {
-    rd_kafka_resp_err_t code = rd_kafka_flush(self->producer, ac_left_ms(delivery_deadline_ms(self)));
+    int64_t deadline_ms = delivery_deadline_ms(self);
+    rd_kafka_resp_err_t code;
+    /* After a failure librdkafka sends nothing more, and the rest would only time out. */
+    do
+        code = rd_kafka_flush(self->producer, FLUSH_SLICE_MS);
+    while (code && !self->failure && ac_left_ms(deadline_ms));
     if (code && !self->failure)
         self->failure = code;
     self->unmetered_bytes = 0;

@@ -23,6 +23,7 @@ typedef struct {
 struct sink {
     const config *settings;
     const ac_kafka_options *options;
+    caution *care;
     rd_kafka_t *producer;
     rd_kafka_t *reader; /* Of the cursor; only until the first commit. */
     char *cluster_id;

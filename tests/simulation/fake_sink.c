@@ -24,8 +24,7 @@ static bool transactional(void) {
     return world.settings.delivery == DELIVERY_EXACTLY_ONCE;
 }
 
-ac_status sink_open(sidecar *owner, const char *outbox_id, const caution *care, sink **opened,
-                    ac_error *error) {
+ac_status sink_open(sidecar *owner, const char *outbox_id, caution *care, sink **opened, ac_error *error) {
     (void)owner;
     (void)outbox_id;
     *opened = NULL;
