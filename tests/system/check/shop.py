@@ -109,12 +109,3 @@ def await_checks(db):
     """Waits until a check has asked this database at least once."""
     query = "select count(*) from pg_stat_activity where datname = current_database() and application_name = 'aftercommit check' and query = 'rollback'"
     wait_until(lambda: db.value(query, user="postgres"), what="a check to reach the database")
-
-
-def certificate(lab, name):
-    """The paths of a self-signed certificate for loopback, and of its key."""
-    cert, key = lab.folder / f"{name}.crt", lab.folder / f"{name}.key"
-    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
-    names = ["-subj", f"/CN={name}", "-addext", "subjectAltName=IP:127.0.0.1"]
-    lab.run(["openssl", *options.split(), *names, "-out", cert, "-keyout", key])
-    return str(cert), str(key)

@@ -7,7 +7,8 @@ import pytest
 from aftercommit.v1 import owner_pb2
 
 from harness import free_port, wait_until
-from system.check.shop import TOKEN, Replica, Shop, await_checks, certificate
+from harness.pki import Authority
+from system.check.shop import TOKEN, Replica, Shop, await_checks
 from system.inbox.clients import Endpoint, Stream, consumer, dead_letters
 
 PATIENT = {"retry.max_attempts": 100_000}
@@ -134,10 +135,11 @@ def test_an_owners_outage_uses_no_attempts_and_a_bad_id_kills_only_its_event(lab
 
 
 def test_p8_a_client_certificate_opens_the_owners_listener_and_may_not_open_writes(lab):
-    server, client = certificate(lab, "server"), certificate(lab, "client")
-    files = {"tls_cert_file": server[0], "tls_key_file": server[1], "tls_client_ca_file": client[0]}
+    authority = Authority(lab.folder / "ca")
+    ca, server, client = str(authority.certificate), authority.issue("server"), authority.issue("client")
+    files = {"tls_cert_file": server.certificate, "tls_key_file": server.key, "tls_client_ca_file": ca}
     shop = shop_with_topic(lab, owner_token=None, **{f"owner_{key}": path for key, path in files.items()})
-    tls = {"ca_file": server[0], "cert_file": client[0], "key_file": client[1]}
+    tls = {"ca_file": ca, "cert_file": str(client.certificate), "key_file": str(client.key)}
     shipping = Shipping(lab, {"entity": "order", "owner": {"address": shop.address, "tls": tls}})
     id = shop.write("insert into orders values (1)")
     assert Stream(shipping.sidecar).take().event_id == id

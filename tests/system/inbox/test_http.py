@@ -13,7 +13,7 @@ import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from harness import free_port
-from system.check.shop import certificate
+from harness.pki import Authority
 from system.inbox.clients import ACK, NAME, Endpoint, consumer, dead_letters
 
 pytestmark = pytest.mark.threads
@@ -248,19 +248,20 @@ def test_p4_a_response_carries_statements_and_events_only_if_allowed(lab, db, ka
 
 
 def test_https_trusts_only_the_given_authority_and_shows_its_certificate(lab, db, source):
-    server, client = certificate(lab, "server"), certificate(lab, "client")
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=client[0])
+    authority = Authority(lab.folder / "ca")
+    ca, server, client = str(authority.certificate), authority.issue("server"), authority.issue("client")
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=ca)
     tls.verify_mode = ssl.CERT_REQUIRED
     tls.load_cert_chain(*server)
     endpoint = Endpoint(lab, tls=tls)
-    identity = {"cert_file": client[0], "key_file": client[1]}
+    identity = {"cert_file": str(client.certificate), "key_file": str(client.key)}
     distrustful = consumer(lab, http={"url": endpoint.url, "tls": identity})
     id = db.emit(source)
     distrustful.wait_log("cannot call its URL.*certificate")
     distrustful.stop()
     assert not endpoint.requests
 
-    consumer(lab, http={"url": endpoint.url, "tls": identity | {"ca_file": server[0]}})
+    consumer(lab, http={"url": endpoint.url, "tls": identity | {"ca_file": ca}})
     assert [request.attempt for request in endpoint.wait_for(id)] == [1]
 
 
