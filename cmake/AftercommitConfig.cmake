@@ -1,0 +1,16 @@
+# find_package(Aftercommit) gives Aftercommit::aftercommit. With COMPONENTS static it also gives
+# Aftercommit::aftercommit_static, which needs the development packages of the libraries beneath it.
+include(CMakeFindDependencyMacro)
+find_dependency(PkgConfig)
+set(aftercommit_needs libpq rdkafka)
+if(static IN_LIST Aftercommit_FIND_COMPONENTS)
+  find_dependency(Threads)
+  list(APPEND aftercommit_needs grpc libprotobuf-c libcurl jansson libssl libcrypto)
+endif()
+foreach(aftercommit_need IN LISTS aftercommit_needs)
+  pkg_check_modules(${aftercommit_need} REQUIRED QUIET IMPORTED_TARGET ${aftercommit_need})
+endforeach()
+include(${CMAKE_CURRENT_LIST_DIR}/shared.cmake)
+if(static IN_LIST Aftercommit_FIND_COMPONENTS)
+  include(${CMAKE_CURRENT_LIST_DIR}/static.cmake)
+endif()

@@ -1,0 +1,17 @@
+# From the project's root: docker build -f deploy/Dockerfile -t aftercommit:0.1.0 .
+# Debian 13 has librdkafka 2.8, which SCRAM against Kafka 4 needs.
+FROM debian:13-slim AS build
+COPY . /source
+RUN /source/run package /packages
+
+FROM debian:13-slim
+COPY --from=build /packages /packages
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends /packages/aftercommit_*.deb ca-certificates \
+ && rm -r /packages /var/lib/apt/lists/* \
+ && install -d -o 65532 -g 65532 /var/run/aftercommit
+USER 65532:65532
+ENV AFTERCOMMIT_SOCKET=/var/run/aftercommit/rpc.sock AFTERCOMMIT_ADMIN_LISTEN=0.0.0.0:9464
+EXPOSE 9464
+ENTRYPOINT ["aftercommit"]
+CMD ["run"]
