@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measure the consumer's parallel keys and its memory: bench-engine [--events N]
+# Measure the consumer's parallel keys and its memory: bench-engine [--events N] [--only keys|memory]
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 

@@ -36,11 +36,15 @@ void ac_engine_leave_tenure(ac_tenure *tenure) {
 void ac_engine_trouble(ac_consumer *consumer, ac_troubled who, const ac_error *error) {
     pthread_mutex_lock(&consumer->mutex);
     ac_error *known = &consumer->troubles[who].error;
-    int64_t *logged_ms = &consumer->troubles[who].logged_ms;
-    bool was_troubled = known->status != AC_OK;
-    bool worth_logging = error && (!was_troubled || ac_now_ms() - *logged_ms >= LOG_AGAIN_MS);
+    int64_t *quiet_until_ms = &consumer->troubles[who].quiet_until_ms;
+    bool *logged = &consumer->troubles[who].logged;
+    /* With some workers in trouble and others not, it comes and goes all the time. */
+    bool is_news = known->status == AC_OK && who != AC_TROUBLE_WORKER;
+    bool worth_logging = error && (is_news || !ac_left_ms(*quiet_until_ms));
+    bool recovered = !error && *logged;
     if (worth_logging)
-        *logged_ms = ac_now_ms();
+        *quiet_until_ms = ac_now_ms() + LOG_AGAIN_MS;
+    *logged = error && (*logged || worth_logging);
     if (error)
         *known = *error;
     else
@@ -51,7 +55,7 @@ void ac_engine_trouble(ac_consumer *consumer, ac_troubled who, const ac_error *e
         ac_error named = *error;
         ac_wrap(&named, "subscription \"%s\"", consumer->plan.options.name);
         ac_log_error(AC_LOG_WARNING, &named);
-    } else if (was_troubled && !error) {
+    } else if (recovered) {
         ac_log(AC_LOG_INFO, "subscription \"%s\" has recovered", consumer->plan.options.name);
     }
 }

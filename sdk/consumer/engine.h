@@ -89,7 +89,8 @@ struct ac_consumer {
     ac_consumer_stats stats;
     struct {
         ac_error error;
-        int64_t logged_ms;
+        int64_t quiet_until_ms;
+        bool logged;
     } troubles[AC_TROUBLE_COUNT];
 };
 

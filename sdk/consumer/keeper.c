@@ -138,7 +138,9 @@ static ac_status drain(ac_keeper *keeper, ac_error *error) {
 /* A paused subscription keeps nothing in memory, so that an operator can change any of its parked events. */
 static bool has_paused_work(ac_keeper *keeper) {
     pthread_mutex_lock(&keeper->consumer->mutex);
-    bool found = keeper->consumer->stats.paused && !ac_schedule_is_empty(keeper->tenure->schedule);
+    const ac_schedule *schedule = keeper->tenure->schedule;
+    bool found =
+        keeper->consumer->stats.paused && !ac_schedule_running(schedule) && !ac_schedule_is_empty(schedule);
     pthread_mutex_unlock(&keeper->consumer->mutex);
     return found;
 }

@@ -16,7 +16,8 @@ static void free_the_others(ac_consumer *consumer, ac_tenure *tenure, int64_t no
         if (worker->tenure != tenure || !worker->current || now_ms - worker->current_since_ms < AC_STUCK_MS)
             continue;
         if (worker->shared && !worker->evicted) {
-            worker->evicted = worker->cancelled = true;
+            worker->evicted = true;
+            worker->cancelled = true;
             ac_schedule_evict(tenure->schedule, &worker->run, worker->current);
             ac_engine_offer_work(consumer);
         }

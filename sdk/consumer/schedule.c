@@ -4,6 +4,9 @@
 #include <string.h>
 #include <utlist.h>
 
+/* A run stops growing at this part of the window's bytes, which leaves large events for other workers. */
+enum { RUNS_PER_WINDOW = 8 };
+
 typedef struct ac_lane {
     ac_item *queue;
     ac_room used;
@@ -161,12 +164,15 @@ void ac_schedule_take(ac_schedule *schedule, size_t most, bool one_per_lane, ac_
         return;
     schedule->alone = schedule->ready->queue->alone;
     schedule->running++;
+    size_t bytes = 0;
     for (lane *own; (own = schedule->ready);) {
         for (ac_item *item = own->queue; item && item->fate == AC_FATE_OPEN; item = item->next) {
             size_t share = item->alone ? 1 : item->share;
-            if (run->count >= AC_MIN(most, share) || (own->running && one_per_lane))
+            if (run->count >= AC_MIN(most, share) || (own->running && one_per_lane) ||
+                bytes > schedule->window.bytes / RUNS_PER_WINDOW)
                 break;
             most = AC_MIN(most, share);
+            bytes += ac_item_size(item);
             item->taken = own->running = true;
             ac_items_add(run, item);
         }

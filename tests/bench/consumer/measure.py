@@ -4,7 +4,6 @@ import argparse
 import json
 import random
 import sys
-import time
 import uuid
 
 from bench.meter import peak_megabytes
@@ -37,7 +36,7 @@ def fill(trial, events, keys, size):
 
 
 def consume(trial, events, *arguments):
-    """Runs a new subscription through `events`. Gives its rate after the first tenth, and its peak memory."""
+    """Runs a new subscription through `events`. The first tenth is left out of its rate and CPU time."""
     with trial.database() as db, db.connect() as connection:
         db.execute(EFFECT)
         environment = {
@@ -51,7 +50,7 @@ def consume(trial, events, *arguments):
         def reach(count):
             def progress():
                 done = connection.execute(PROGRESS).fetchone()[0]
-                return done >= count and (int(done), time.monotonic())
+                return done >= count and (int(done), trial.rig.read_meters(consumer=consumer.pid))
 
             return wait_until(progress, 900, f"{count} events")
 
@@ -61,21 +60,28 @@ def consume(trial, events, *arguments):
         rows, distinct = db.rows("select count(*), count(distinct event_id) from effect")[0]
         parked = db.value("select count(*) from aftercommit.inbox_parked")
         assert rows == distinct and rows + parked >= events
-        return (last - first) / (ended - began), megabytes
+        return ended.since(began, max(last - first, 1)) | {"memory_mb": megabytes}
 
 
-def show(title, rate, megabytes):
-    print(f"{title:58} {rate:9,.0f} events/s {megabytes:5.0f} MB", flush=True)
-    return rate, megabytes
+def show(title, sample):
+    cpu = "{consumer_cpu_us:6.0f} + {database_cpu_us:.0f} us of CPU each".format(**sample)
+    print(f"{title:52} {sample['rate']:8,.0f} events/s {sample['memory_mb']:4.0f} MB {cpu}", flush=True)
+    return sample
 
 
-def measure(rig, events):
-    figures = []
+def measure_keys(rig, events):
+    events //= 10
     with Trial(rig, partitions=1) as trial:
-        fill(trial, events // 10, 1000, 256)
-        for workers, count in ((1, min(events // 10, 1000)), (32, events // 10)):
-            title = f"5 ms handler, one partition, 1,000 keys, workers: {workers}"
-            figures.append(show(title, *consume(trial, count, "record", workers, 5)))
+        fill(trial, events, 1000, 256)
+        title = "5 ms handler, one partition, 1,000 keys, "
+        one = show(title + "1 worker", consume(trial, min(events, 1000), "record", 1, 5))
+        many = show(title + "32 workers", consume(trial, events, "record", 32, 5))
+    print(f"32 workers are {many['rate'] / one['rate']:.1f} times as fast as one")
+    return many["rate"] >= LEAST_GAIN * one["rate"]
+
+
+def measure_memory(rig, events):
+    samples = []
     for count, size, label in ((events, 256, "256 B"), (max(events // 500, 100), 500_000, "500 KB")):
         with Trial(rig) as trial:
             fill(trial, count, 1000, size)
@@ -84,21 +90,24 @@ def measure(rig, events):
                 ("batch", "batches"),
                 ("reject", "all parked"),
             ):
-                figures.append(
-                    show(f"backlog of {count:,} of {label}, {title}", *consume(trial, count, mode))
-                )
-    gain, megabytes = figures[1][0] / figures[0][0], max(megabytes for _, megabytes in figures)
-    print(f"32 workers are {gain:.1f} times as fast as one; the most memory was {megabytes:.0f} MB")
-    return gain >= LEAST_GAIN and megabytes < MOST_MEGABYTES
+                samples.append(show(f"backlog of {count:,} of {label}, {title}", consume(trial, count, mode)))
+    return all(sample["memory_mb"] < MOST_MEGABYTES for sample in samples)
 
 
 def main():
+    parts = {"keys": measure_keys, "memory": measure_memory}
     parser = argparse.ArgumentParser("./run bench-engine", description=__doc__)
     parser.add_argument("--events", type=int, default=500_000, help="the size of the backlog")
-    rig = Rig(parser.parse_args())
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
+    rig = Rig(options)
     with rig.exits:
         rig.start()
-        return 0 if measure(rig, rig.options.events) else 1
+        print("CPU time is the consumer's and then the database's.")
+        met = [
+            measure(rig, options.events) for name, measure in parts.items() if options.only in (None, name)
+        ]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":

@@ -218,13 +218,16 @@ def test_a_topic_may_come_late_and_be_made_anew(lab):
     shop.kafka.create_topic(shop.topic, 1)
     shop.send("K1", "K2", "K3")
     shop.wait_status(handled=3, trouble=None, lag=0)
-    consumer.stop()
-
     shop.kafka.delete_topics([shop.topic])
+    shop.wait_owners(0)
     shop.kafka.create_topic(shop.topic, 1)
     shop.send("K4")
-    shop.start().wait_log("has no offset 3")
+    consumer.wait_log("has no offset 3")
     shop.wait_status(handled=4, lag=0)
+
+    shop.kafka.delete_topics([shop.topic])
+    shop.wait_owners(0)
+    assert consumer.stop() == 0
 
 
 def test_positions_from_another_kafka_cluster_are_not_trusted(shop):
