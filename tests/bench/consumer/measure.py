@@ -12,8 +12,10 @@ from harness import program, wait_until
 
 LEAST_GAIN = 20
 MOST_MEGABYTES = 128
-EFFECT = "create table effect (event_id text, payload text)"
-PROGRESS = "select coalesce(sum(next_offset), 0) from aftercommit.inbox_positions"
+EFFECT = "create table effect (event_id text, payload text, n bigserial)"
+# Positions trail the work by as many events as are in memory, so they would flatter the rate.
+PROGRESS = """select (select last_value from effect_n_seq where is_called), sum(next_offset)
+              from aftercommit.inbox_positions"""
 
 
 def fill(trial, events, keys, size):
@@ -49,7 +51,8 @@ def consume(trial, events, *arguments):
 
         def reach(count):
             def progress():
-                done = connection.execute(PROGRESS).fetchone()[0]
+                inserted, position = connection.execute(PROGRESS).fetchone()
+                done = inserted or position or 0
                 return done >= count and (int(done), trial.rig.read_meters(consumer=consumer.pid))
 
             return wait_until(progress, 900, f"{count} events")

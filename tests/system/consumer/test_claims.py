@@ -118,3 +118,28 @@ def test_p4_claim_is_true_once_for_a_plain_role(lab, shop):
         shop.db.value("select aftercommit.claim('mail', null)", user=role)
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         shop.db.value("select aftercommit.inbox_pause(%s)", [shop.name], user=role)
+
+
+@pytest.mark.parametrize("analyzed", [False, True], ids=["new", "analyzed_while_empty"])
+def test_no_lookup_scans_a_table_that_was_empty_when_it_was_planned(shop, analyzed):
+    events = 3000
+    shop.script("case when attempt = 1 and id::int < 100 then 'fail 300' end")
+    shop.start().wait_log("partitions")
+    shop.consumers[0].stop()
+    for table in ("handled", "parked"):
+        shop.db.execute(f"alter table aftercommit.inbox_{table} set (autovacuum_enabled = off)")
+        if analyzed:
+            shop.db.execute(f"vacuum analyze aftercommit.inbox_{table}")
+    shop.send(*(record(str(n), key=str(n % 200)) for n in range(events)))
+    consumer = shop.start()
+    shop.wait_handled(events)
+    consumer.stop()
+    others = (
+        "select count(*) from pg_stat_activity where datname = current_database() and application_name <> ''"
+    )
+    wait_until(lambda: shop.db.value(others) == 0, what="the sessions to end and report")
+    reads = """select relname, seq_tup_read + (select sum(idx_tup_read) from pg_stat_user_indexes where relid = t.relid),
+                      (select sum(idx_blks_hit + idx_blks_read) from pg_statio_user_indexes where relid = t.relid)
+               from pg_stat_user_tables t where relname in ('inbox_handled', 'inbox_parked')"""
+    found = shop.db.rows(reads)
+    assert all(rows < 50 * events and pages < 50 * events for _, rows, pages in found), found

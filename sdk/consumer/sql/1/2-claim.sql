@@ -31,8 +31,9 @@ returns int language sql as $$
     delete from aftercommit.inbox_claims where ctid = any (array(
       select c.ctid from aftercommit.inbox_claims c
       where c.consumer = forget_claims.consumer and c.claimed_at < claimed_before
-        and not exists (select from aftercommit.inbox_parked p
-                        where p.event_id in (c.event_id, left(c.event_id, -17)))
+        and (select true from aftercommit.inbox_parked p
+             where p.event_id = any (array[c.event_id, left(c.event_id, -17)]) limit 1) is null
+      order by c.claimed_at
       limit max_rows for update skip locked))
     returning 1)
   select count(*)::int from forgotten

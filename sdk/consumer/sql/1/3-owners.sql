@@ -32,8 +32,8 @@ begin
   update aftercommit.inbox_parked set state = 'waiting', due_at = now()
   where id = any (array(
     select head.id from (select distinct unnest(_lanes) as lane) l,
-      lateral (select p.id, p.state from aftercommit.inbox_parked p where p.lane = l.lane
-               order by p.id limit 1) head
+      lateral (select p.id, p.state from aftercommit.inbox_parked p where p.lane between l.lane and l.lane
+               order by p.lane, p.id limit 1) head
     where head.state = 'held'));
 end $$;
 
@@ -160,16 +160,19 @@ end $$;
 -- Negative offsets are unknown.
 create function aftercommit.inbox_advance(_positions int[], _next bigint[], _started bigint[], _end bigint[])
 returns void language plpgsql as $$
+declare
+  i record;
 begin
-  update aftercommit.inbox_positions p
-  set next_offset = i.next, started_offset = i.started, end_offset = coalesce(i.last, p.end_offset),
-      caught_up_at = case when i.next >= i.last then now()
-                          when i.next >= p.goal_offset then p.goal_at else p.caught_up_at end,
-      goal_offset = case when p.goal_offset is null or i.next >= p.goal_offset then i.last else p.goal_offset end,
-      goal_at = case when p.goal_offset is null or i.next >= p.goal_offset then now() else p.goal_at end
-  from (select id, case when next >= 0 then next end as next, started, case when last >= 0 then last end as last
-        from unnest(_positions, _next, _started, _end) u(id, next, started, last)) i
-  where p.id = i.id;
+  for i in select id, case when next >= 0 then next end as next, started, case when last >= 0 then last end as last
+           from unnest(_positions, _next, _started, _end) u(id, next, started, last) loop
+    update aftercommit.inbox_positions p
+    set next_offset = i.next, started_offset = i.started, end_offset = coalesce(i.last, p.end_offset),
+        caught_up_at = case when i.next >= i.last then now()
+                            when i.next >= p.goal_offset then p.goal_at else p.caught_up_at end,
+        goal_offset = case when p.goal_offset is null or i.next >= p.goal_offset then i.last else p.goal_offset end,
+        goal_at = case when p.goal_offset is null or i.next >= p.goal_offset then now() else p.goal_at end
+    where p.id = i.id;
+  end loop;
 end $$;
 
 -- `_counts` is what to add to the subscription's counts, in the order of their columns.

@@ -31,9 +31,8 @@ begin
      < cardinality(_ids) then
     return query
       select i.n from unnest(_ids, _scopes) with ordinality i(id, scope, n)
-      where not exists (select from aftercommit.inbox_handled h
-                        where (h.event_id, h.subscription, h.scope) = (i.id, _subscription, i.scope)
-                          and h.xmin = pg_current_xact_id()::xid);
+      where (select h.xmin <> pg_current_xact_id()::xid from aftercommit.inbox_handled h
+             where (h.event_id, h.subscription, h.scope) = (i.id, _subscription, i.scope)) is not false;
   end if;
   perform aftercommit.inbox_check_owner(_subscription, _epoch, _step);
   if _shared_ms > 0 then
@@ -49,8 +48,10 @@ end $$;
 create function aftercommit.inbox_unclaim(_subscription int, _ids text[], _scopes bigint[]) returns void
 language plpgsql as $$
 begin
-  delete from aftercommit.inbox_handled h using unnest(_ids, _scopes) i(id, scope)
-  where (h.event_id, h.subscription, h.scope) = (i.id, _subscription, i.scope);
+  delete from aftercommit.inbox_handled where ctid = any (array(
+    select (select h.ctid from aftercommit.inbox_handled h
+            where (h.event_id, h.subscription, h.scope) = (i.id, _subscription, i.scope))
+    from unnest(_ids, _scopes) i(id, scope)));
 end $$;
 
 -- A handler's transaction has a held cursor on this, which COMMIT would run. The engine closes it first.
@@ -76,8 +77,8 @@ begin
   delete from aftercommit.inbox_handled where ctid = any (array(
     select h.ctid from aftercommit.inbox_handled h
     where h.subscription = _subscription and h.handled_at < _before
-      and not exists (select from aftercommit.inbox_parked p
-                      where (p.event_id, p.subscription, p.scope) = (h.event_id, h.subscription, h.scope))
+      and (select true from aftercommit.inbox_parked p
+           where (p.event_id, p.subscription, p.scope) = (h.event_id, h.subscription, h.scope)) is null
     order by h.handled_at limit _max_rows for update skip locked));
   get diagnostics _deleted = row_count;
   return greatest(_deleted, aftercommit.forget_claims(_name, _before, _max_rows)) = _max_rows;

@@ -19,18 +19,20 @@ returns table (place bigint, known boolean) language plpgsql as $$
 begin
   return query
     select i.n, true from unnest(_ids, _scopes) with ordinality i(id, scope, n)
-    where exists (select from aftercommit.inbox_handled h
-                  where (h.event_id, h.subscription, h.scope) = (i.id, _subscription, i.scope));
+    where (select true from aftercommit.inbox_handled h
+           where (h.event_id, h.subscription, h.scope) = (i.id, _subscription, i.scope));
   if exists (select from aftercommit.inbox_parked
              where position = any (array(select distinct unnest(_positions)))) then
     return query
       select i.n, true from unnest(_ids, _scopes) with ordinality i(id, scope, n)
-      where exists (select from aftercommit.inbox_parked p
-                    where (p.event_id, p.subscription, p.scope) = (i.id, _subscription, i.scope))
+      where (select true from aftercommit.inbox_parked p
+             where (p.event_id, p.subscription, p.scope) = (i.id, _subscription, i.scope))
       union all
-      select i.n, false from unnest(_positions, _keys) with ordinality i(position, key, n)
+      select i.n, false
+      from (select n, aftercommit.inbox_lane(position, key) as lane
+            from unnest(_positions, _keys) with ordinality u(position, key, n) offset 0) i
       where (select p.state <> 'active' from aftercommit.inbox_parked p
-             where p.lane = aftercommit.inbox_lane(i.position, i.key) order by p.id desc limit 1);
+             where p.lane between i.lane and i.lane order by p.lane desc, p.id desc limit 1);
   end if;
 end $$;
 
@@ -65,27 +67,28 @@ create function aftercommit.inbox_reschedule(_subscription int, _release_dead bo
                                              _attempts int[], _interruptions int[], _errors text[])
 returns void language plpgsql as $$
 declare
+  c record;
+  _dead boolean;
+  _lane bytea;
   _lanes bytea[];
 begin
-  with changes as materialized (
-    select i.*, i.state = 'dead' and not aftercommit.inbox_is_handled(_subscription, i.id, i.scope) as dead
-    from unnest(_ids, _scopes, _states, _delays_ms, _attempts, _interruptions, _errors)
-      i(id, scope, state, delay_ms, attempts, interruptions, error)
-  ), changed as (
+  for c in select * from unnest(_ids, _scopes, _states, _delays_ms, _attempts, _interruptions, _errors)
+                           i(id, scope, state, delay_ms, attempts, interruptions, error) loop
+    _dead := c.state = 'dead' and not aftercommit.inbox_is_handled(_subscription, c.id, c.scope);
     update aftercommit.inbox_parked p
-    set state = case when c.state = 'dead' and not c.dead then 'waiting' else c.state end,
-        due_at = case when c.dead or c.state in ('held', 'active') then null
+    set state = case when c.state = 'dead' and not _dead then 'waiting' else c.state end,
+        due_at = case when _dead or c.state in ('held', 'active') then null
                       when c.delay_ms >= 0 then now() + c.delay_ms * interval '1 ms'
                       else now() + least(interval '200 ms' + (now() - p.parked_at) / 4, interval '30 s') end,
-        lane = case when not (c.dead and _release_dead) then p.lane end,
+        lane = case when not (_dead and _release_dead) then p.lane end,
         attempts = c.attempts, interruptions = c.interruptions, running = false, crashed = false,
         error = coalesce(c.error, p.error),
         failed_at = case when c.error is null then p.failed_at else now() end,
-        dead_letter_due_at = case when c.dead and _dead_letters then now() end
-    from changes c
+        dead_letter_due_at = case when _dead and _dead_letters then now() end
     where (p.event_id, p.subscription, p.scope) = (c.id, _subscription, c.scope)
-    returning aftercommit.inbox_lane(p.position, p.key) as lane)
-  select array_agg(lane) into _lanes from changed;
+    returning aftercommit.inbox_lane(p.position, p.key) into _lane;
+    _lanes := _lanes || _lane;
+  end loop;
   perform aftercommit.inbox_promote(_lanes);
 end $$;
 
@@ -96,9 +99,11 @@ declare
   _lanes bytea[];
 begin
   with gone as (
-    delete from aftercommit.inbox_parked p using unnest(_ids, _scopes) i(id, scope)
-    where (p.event_id, p.subscription, p.scope) = (i.id, _subscription, i.scope)
-    returning p.lane)
+    delete from aftercommit.inbox_parked where id = any (array(
+      select (select p.id from aftercommit.inbox_parked p
+              where (p.event_id, p.subscription, p.scope) = (i.id, _subscription, i.scope))
+      from unnest(_ids, _scopes) i(id, scope)))
+    returning lane)
   select array_agg(lane) into _lanes from gone;
   perform aftercommit.inbox_promote(_lanes);
 end $$;
@@ -128,7 +133,8 @@ begin
     continue when not _head.promising;
     for _row in
       select p.id, length(p.headers) + length(p.key) + coalesce(length(p.payload), 0) as size
-      from aftercommit.inbox_parked p where p.lane = _head.lane and p.id > _head.id order by p.id limit 100
+      from aftercommit.inbox_parked p where p.lane between _head.lane and _head.lane and p.id <> _head.id
+      order by p.lane, p.id limit 100
     loop
       _chosen := _chosen || _row.id;
       _max_bytes := _max_bytes - _row.size;
@@ -154,14 +160,17 @@ end $$;
 create function aftercommit.inbox_count(_subscription int, _epoch bigint, _step bigint, _ids text[],
                                         _scopes bigint[], _attempts int[], _interruptions int[])
 returns void language plpgsql as $$
+declare
+  c record;
 begin
   perform aftercommit.inbox_lock(_subscription, false);
   perform aftercommit.inbox_check_owner(_subscription, _epoch, _step);
   set local synchronous_commit = off;
-  update aftercommit.inbox_parked p
-  set attempts = i.attempts, interruptions = i.interruptions, running = true, crashed = false
-  from unnest(_ids, _scopes, _attempts, _interruptions) i(id, scope, attempts, interruptions)
-  where (p.event_id, p.subscription, p.scope) = (i.id, _subscription, i.scope);
+  for c in select * from unnest(_ids, _scopes, _attempts, _interruptions) i(id, scope, attempts, interruptions) loop
+    update aftercommit.inbox_parked p
+    set attempts = c.attempts, interruptions = c.interruptions, running = true, crashed = false
+    where (p.event_id, p.subscription, p.scope) = (c.id, _subscription, c.scope);
+  end loop;
 end $$;
 
 -- Gives dead events to publish, a few megabytes at most, and keeps them from other consumers for a minute.
@@ -195,5 +204,5 @@ begin
       dead_letter_due_at = case when i.error is not null then
                              now() + least(interval '1 s' + (now() - p.failed_at) / 2, interval '5 minutes') end
   from unnest(_ids, _errors) i(id, error)
-  where p.id = i.id and p.state = 'dead';
+  where p.id = any (_ids) and p.id = i.id and p.state is not distinct from 'dead';
 end $$;

@@ -1,4 +1,7 @@
 -- These tables swing between empty and huge, and a plan is kept for a connection's life: allow only index lookups.
+-- For the same reason the functions look rows up with scalar subqueries and loops. In a join, the planner could
+-- read a whole index once for each element of an array. A lane is given as a range, or the planner could look for
+-- its first row along the primary key.
 do $$
 declare
   _function regprocedure;
