@@ -101,7 +101,9 @@ ac_event *ac_event_new(const ac_event *record, const ac_bytes *fields, size_t he
     own->event.key = place(&space, record->key);
     own->event.payload = place(&space, record->payload);
     for (size_t i = 0; i < header_count; i++) {
-        const char *name = place(&space, fields[2 * i]).data;
+        char *name = (char *)place(&space, fields[2 * i]).data;
+        if (name)
+            ac_utf8_mend(name, strlen(name));
         headers[i] = (ac_record_header){name ? name : "", place(&space, fields[2 * i + 1])};
     }
     read_attributes(own);

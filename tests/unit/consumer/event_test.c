@@ -57,7 +57,8 @@ static void test_any_record_survives_being_parked(void **state) {
         assert_true(ac_bytes_equal(second->payload, fields[11]) && !second->payload.data == !fields[11].data);
         assert_int_equal(second->header_count, count);
         for (size_t i = 0; i < count; i++) {
-            assert_string_equal(second->headers[i].name, fields[2 * i].data);
+            const char *name = fields[2 * i].data;
+            assert_string_equal(second->headers[i].name, *name == '\xff' ? "?" : name);
             assert_true(ac_bytes_equal(second->headers[i].value, fields[2 * i + 1]));
             assert_int_equal(!second->headers[i].value.data, !fields[2 * i + 1].data);
         }
