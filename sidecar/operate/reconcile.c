@@ -119,7 +119,8 @@ static void sum_up(const session *self, const reconciliation *work, json_t *answ
                                              (json_int_t)(work->seen - work->emitted - work->refused)));
 }
 
-/* If this fails too, a scheduled run counts as dead after a while, and its list expires. */
+/* Only a scheduled reconcile counts as failed: whoever runs another sees the error.
+ * If this fails too, a scheduled run counts as dead after a while, and its list expires. */
 static void record_end(session *self, const reconciliation *work, bool failed) {
     ac_error error;
     if (session_run(self,
@@ -149,7 +150,7 @@ ac_status operate_reconcile(session *self, const reconcile_settings *settings, j
     if (status == AC_OK)
         sum_up(self, &work, *answer);
     if (!self->dry_run)
-        record_end(self, &work, status != AC_OK || json_int_at(*answer, "refused"));
+        record_end(self, &work, settings->every_ms && (status != AC_OK || json_int_at(*answer, "refused")));
     json_decref(work.run);
     json_decref(work.chunk);
     json_decref(work.outcome);

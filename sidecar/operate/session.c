@@ -59,7 +59,7 @@ static ac_status ensure_connection(session *self, ac_error *error) {
 static ac_status explain(const session *self, ac_error *error) {
     if (!strstr(error->message, "aftercommit"))
         return error->status;
-    if (strcmp(error->sqlstate, "3F000") == 0)
+    if (strcmp(error->sqlstate, "3F000") == 0 || strcmp(error->sqlstate, "42883") == 0)
         return ac_hint(error, "check AFTERCOMMIT_DATABASE_URL; `aftercommit migrate` installs the schema");
     if (strcmp(error->sqlstate, "42501") == 0)
         return ac_hint(error, "`aftercommit migrate --print --role %s` prints the grants",
@@ -86,6 +86,8 @@ ac_status session_run(session *self, const ac_pg_statement *statement, PGresult 
         *rows = result;
     else
         PQclear(result);
+    if (status != AC_OK)
+        ac_pg_abandon(self->conn); /* Its transaction is still open. */
     return status == AC_OK ? AC_OK : explain(self, error);
 }
 

@@ -1,7 +1,7 @@
 /* How things stand, and the switches that an operator has. */
 #pragma once
 
-#include "operate/session.h"
+#include "operate/wait.h"
 
 AC_MUST_USE ac_status operate_status(session *self, json_t **status, ac_error *error);
 /* Stands in for the status when the database does not give it. */
@@ -18,14 +18,3 @@ AC_MUST_USE ac_status operate_history(session *self, int64_t seconds, json_t **s
 
 /* The newest rows of the audit. */
 AC_MUST_USE ac_status operate_audit(session *self, int64_t limit, json_t **rows, ac_error *error);
-
-typedef struct {
-    int64_t timeout_ms;
-    bool ignore_parked;
-    setting_list subscriptions;
-    bool all_subscriptions;
-} wait_request;
-
-/* Waits for what has been committed so far. If time runs out, the answer's `waiting_for` is not null. */
-AC_MUST_USE ac_status operate_wait(session *self, const wait_request *request, json_t **answer,
-                                   ac_error *error);

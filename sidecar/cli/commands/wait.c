@@ -1,6 +1,7 @@
+#include "operate/wait.h"
 #include "cli/operator.h"
 #include "cli/print.h"
-#include "operate/status.h"
+#include "config/load.h"
 
 typedef struct {
     wait_request request;
@@ -24,6 +25,9 @@ static void print_outcome(const json_t *outcome) {
 
 static int run(const invocation *call, ac_error *error) {
     const options *chosen = call->options;
+    if ((chosen->request.subscriptions.count || chosen->request.all_subscriptions) &&
+        config_require(call->settings, "kafka.brokers", error) != AC_OK)
+        return EXIT_USAGE;
     session self;
     operator_begin(&self, call, false);
     json_t *mark = NULL;

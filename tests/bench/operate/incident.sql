@@ -1,4 +1,5 @@
 -- Adds `events` each of backlog, parked and delayed events.
+begin;
 insert into aftercommit.event (began, txn, n, at, id, topic, type, key, payload)
 select now(), i, i, now(), 'backlog' || i, 'orders', 'order.created', i::text::bytea, repeat('x', 250)::bytea
 from generate_series(1, :events) i;
@@ -14,4 +15,5 @@ from generate_series(1, :events) i;
 insert into aftercommit.delayed (deliver_at, n, at, id, topic, type, key, payload)
 select now() + interval '1 day', i, now(), 'delayed' || i, 'orders', 'order.due', i::text::bytea, repeat('x', 250)::bytea
 from generate_series(1, :events) i;
+commit;
 analyze aftercommit.stamp, aftercommit.parked, aftercommit.delayed;

@@ -134,22 +134,25 @@ begin
           group by topic order by min(held_at) limit 20) h);
 end $$;
 
+-- The view inbox_status would count every parked event.
 create function aftercommit.op_subscriptions() returns jsonb language plpgsql stable as $$
+declare
+  parked constant regclass := 'aftercommit.inbox_parked';
 begin
   return (
     select coalesce(jsonb_agg(to_jsonb(s) order by s.name), '[]')
-    from (select s.subscription as name, s.kind, s.topics, s.paused, s.consumers, s.trouble, s.lag,
-                 case when s.lag > 0 then aftercommit.seconds_since(s.caught_up_at) else 0 end as lag_seconds,
-                 round(s.rate::numeric, 2) as per_second, s.handled, s.duplicates, s.filtered, s.skipped_absent,
-                 s.skipped_state, s.retries, s.died,
-                 aftercommit.op_count('aftercommit.inbox_parked', p.condition || 'any (''{waiting,active}'')',
-                                      p.ids, 2000) as waiting,
-                 aftercommit.op_count('aftercommit.inbox_parked', p.condition || '''held''', p.ids, 2000) as held,
-                 aftercommit.op_count('aftercommit.inbox_parked', p.condition || '''dead''', p.ids, 2000) as dead
-          from aftercommit.inbox_status s,
-            lateral (select 'position = any ($1) and state = ' as condition,
-                            array(select p.id from aftercommit.inbox_positions p
-                                  join aftercommit.inbox_subscriptions i on i.id = p.subscription
-                                  where i.name = s.subscription) as ids offset 0) p
-          order by s.subscription limit 200) s);
+    from (select s.name, s.kind, s.topics, s.paused, o.consumers, o.trouble, coalesce(l.lag, 0) as lag,
+                 coalesce(aftercommit.seconds_since(l.caught_up_at), 0) as lag_seconds,
+                 case when s.sampled_at > now() - interval '15 s' then round(s.rate::numeric, 2) else 0 end as per_second,
+                 s.handled, s.duplicates, s.filtered, s.skipped_absent, s.skipped_state, s.retries, s.died,
+                 aftercommit.op_count(parked, 'position = any ($1) and state in (''waiting'', ''active'')', p.ids, 2000)
+                   as waiting,
+                 aftercommit.op_count(parked, 'position = any ($1) and state = ''held''', p.ids, 2000) as held,
+                 aftercommit.op_count(parked, 'position = any ($1) and state = ''dead''', p.ids, 2000) as dead
+          from (select * from aftercommit.inbox_subscriptions order by name limit 200) s,
+            lateral (select count(*) as consumers, max(trouble) as trouble from aftercommit.inbox_owners
+                     where subscription = s.id and seen_at > now() - interval '10 s') o,
+            lateral (select sum(lag) as lag, min(caught_up_at) as caught_up_at from aftercommit.inbox_partitions
+                     where subscription = s.name and lag > 0) l,
+            lateral (select array_agg(id) as ids from aftercommit.inbox_positions where subscription = s.id) p) s);
 end $$;

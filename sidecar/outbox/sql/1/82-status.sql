@@ -140,20 +140,16 @@ begin atomic
 end;
 
 -- One look by someone who waits for what was committed before their first look. They pass each answer to the next
--- call, until `waiting_for` is null. `names` are subscriptions that must have handled it all; null means each.
-create function aftercommit.op_wait(mark jsonb, ignore_parked boolean, names text[]) returns jsonb
-language plpgsql stable as $$
+-- call, until `waiting_for` is null.
+create function aftercommit.op_wait(mark jsonb, ignore_parked boolean) returns jsonb language plpgsql stable as $$
 declare
   began timestamptz := coalesce((mark ->> 'began')::timestamptz, now());
   horizon bigint := mark ->> 'horizon';
-  drained_at timestamptz := mark ->> 'drained_at';
   waiting_for text;
 begin
-  if cardinality(names) > 0 and not names <@ array(select name::text collate "default" from aftercommit.inbox_subscriptions) then
-    raise 'there is no subscription of that name on this database' using hint = '`aftercommit status` lists them.';
-  elsif exists (select from aftercommit.delayed where deliver_at <= began) then
+  if exists (select from aftercommit.delayed where deliver_at <= began) then
     waiting_for := 'delayed events that are due';
-  elsif drained_at is null then
+  else
     horizon := coalesce(horizon, aftercommit.horizon());
     if not aftercommit.drained(horizon)
        or exists (select from aftercommit.stamp where pos > (select aftercommit.safe_floor()) and pos <= horizon) then
@@ -161,20 +157,37 @@ begin
     elsif not ignore_parked
       and (exists (select from aftercommit.parked) or exists (select from aftercommit.retried_events())) then
       waiting_for := 'parked events';
-    else
-      drained_at := now();
     end if;
   end if;
-  if waiting_for is null and names is distinct from '{}' then
-    select 'subscription ' || n into waiting_for
-    from unnest(coalesce(names, array(select name from aftercommit.inbox_subscriptions))) n
-    where (select bool_and(p.caught_up_at >= drained_at) from aftercommit.inbox_partitions p
-           where p.subscription = n) is not true
-       or not ignore_parked and exists (
-            select from aftercommit.inbox_subscriptions s
-            join aftercommit.inbox_positions p on p.subscription = s.id
-            join aftercommit.inbox_parked k on k.position = p.id where s.name = n)
-    limit 1;
+  return jsonb_build_object('began', began, 'horizon', horizon, 'waiting_for', waiting_for);
+end $$;
+
+-- The topics of the subscriptions in `names`; null means each.
+create function aftercommit.op_subscribed(names text[]) returns jsonb language plpgsql stable as $$
+declare
+  missing text := (select min(n) from unnest(names) n where n not in (select name from aftercommit.inbox_subscriptions));
+begin
+  if missing is not null then
+    raise 'there is no subscription "%"', missing using hint = '`aftercommit status` lists them.';
   end if;
-  return jsonb_build_object('began', began, 'horizon', horizon, 'drained_at', drained_at, 'waiting_for', waiting_for);
+  return to_jsonb(array(select distinct unnest(topics) from aftercommit.inbox_subscriptions
+                        where names is null or name = any (names) order by 1));
+end $$;
+
+-- Like op_wait(), for subscriptions that must reach `ends`: an array of objects with topic, partition and offset.
+create function aftercommit.op_wait_consumed(names text[], ends jsonb, ignore_parked boolean) returns jsonb
+language plpgsql stable as $$
+begin
+  return jsonb_build_object('waiting_for', (
+    select 'subscription ' || s.name from aftercommit.inbox_subscriptions s
+    where (names is null or s.name = any (names))
+      and (exists (select from jsonb_to_recordset(ends) e (topic text, partition int, "offset" bigint)
+                   where e.topic = any (s.topics) and not exists (
+                     select from aftercommit.inbox_positions p
+                     where (p.subscription, p.topic, p.partition) = (s.id, e.topic, e.partition)
+                       and p.next_offset >= e."offset"))
+           or not ignore_parked and exists (
+                select from aftercommit.inbox_positions p join aftercommit.inbox_parked k on k.position = p.id
+                where p.subscription = s.id))
+    limit 1));
 end $$;

@@ -59,13 +59,15 @@ begin
                                else array[f.state] end loop
     if f.subscription is null then
       return query
-        select p.topic || '/' || array_to_string(p.place, '.'), p.id from aftercommit.relay_parked p
-        where p.state = wanted and aftercommit.fits(f, p.id, p.key, p.subject, p.type, p.topic, p.at)
-          and (f.key is null or p.lane = sha256(f.key))
-          and (f.ref is null or (p.topic, p.place) = (aftercommit.ref_topic(f.ref), aftercommit.ref_place(f.ref)))
-          and (f.error is null or exists (select from aftercommit.hold h where h.topic = p.topic and h.lane in ('', p.lane)
-                                          and strpos(lower(h.reason), lower(f.error)) > 0))
-        order by p.topic, p.place limit max_rows;
+        select p.topic || '/' || array_to_string(p.place, '.'), p.id from (
+          select p.topic, p.place, p.id from aftercommit.relay_parked p
+          where p.state = wanted and aftercommit.fits(f, p.id, p.key, p.subject, p.type, p.topic, p.at)
+            and (f.key is null or p.lane = sha256(f.key))
+            and (f.ref is null or (p.topic, p.place) = (aftercommit.ref_topic(f.ref), aftercommit.ref_place(f.ref)))
+            and (f.error is null or exists (select from aftercommit.hold h where h.topic = p.topic and h.lane in ('', p.lane)
+                                            and strpos(lower(h.reason), lower(f.error)) > 0))
+          limit max_rows) p
+        order by p.topic, p.place;
       get diagnostics taken = row_count;
       max_rows := max_rows - taken;
     end if;

@@ -70,7 +70,8 @@ end $$;
 -- Forgets canaries that were parked, and says why they were; null if none was.
 create function aftercommit.op_canary_refusal(canary_topic text) returns jsonb language sql
 begin atomic
-  with holds as (delete from aftercommit.hold where topic = canary_topic returning reason),
-       events as (delete from aftercommit.parked where topic = canary_topic)
+  select true from aftercommit.hold where topic = canary_topic for update;
+  with events as (delete from aftercommit.parked where topic = canary_topic returning 1),
+       holds as (delete from aftercommit.hold where topic = canary_topic and exists (select from events) returning reason)
   select to_jsonb(min(reason)) from holds;
 end;
