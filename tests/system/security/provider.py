@@ -29,11 +29,13 @@ class Provider:
         self.tokens = []
         self.forms = []
         self.refusals = 0
+        self.delay_s = 0
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(*identity)
         self.url = serve(lab, self._answer, tls) + "/token"
 
     def _answer(self, request, body):
+        time.sleep(self.delay_s)
         pair = base64.b64decode(request.headers["Authorization"].removeprefix("Basic ")).decode()
         if [unquote_plus(part) for part in pair.split(":")] != [CLIENT_ID, self.secret]:
             self.refusals += 1

@@ -100,6 +100,13 @@ def test_oidc_shares_one_token_and_sends_its_parameters(service, provider):
     assert provider.forms == [{"grant_type": "client_credentials", "scope": "kafka write&x"}]
 
 
+def test_slow_login_is_waited_for(service, provider):
+    provider.delay_s = 1.5
+    sidecar = service.with_oidc(provider, relay_timeout="60s")
+    service.prove_delivery()
+    assert "could not reach Kafka: Local: Broker transport failure\n" not in sidecar.log
+
+
 def test_oidc_refusal_is_named_and_the_right_secret_heals_it(service, provider, db):
     sidecar = service.with_oidc(provider, secret="s3cret-wrong", **QUICK)
     id = db.emit(service.topic)

@@ -24,10 +24,11 @@ def rotate_certificate(service):
 
 
 def test_r12_kafka_password_rotates_while_idle(service):
-    service.subscribe().with_password()
+    sidecar = service.subscribe().with_password(log_level="debug")
     service.prove_delivery()
     rotate_password(service)
     service.prove_delivery()
+    assert "Invalid username or password" not in sidecar.log, "the old password is never tried"
 
 
 def test_r12_kafka_certificate_rotates_while_idle(service, secured):
