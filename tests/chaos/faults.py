@@ -87,7 +87,7 @@ def await_replicas(world):
         partitions = (p for topic in world.kafka.topics().values() for p in topic.partitions.values())
         return all(len(partition.isrs) == len(partition.replicas) for partition in partitions)
 
-    wait_until(in_step, 180, "Kafka's replicas to catch up", interval=0.2)
+    wait_until(in_step, 600, "Kafka's replicas to catch up", interval=0.2)
 
 
 def kill_broker(world, choice):

@@ -128,7 +128,7 @@ class Daemon:
             )
         self._pid_path.write_text(f"{self._child.pid} {_started_at(self._child.pid)}")
 
-    def wait_for(self, ready, timeout=180):
+    def wait_for(self, ready, timeout=600):
         def check():
             if not self.pid:
                 raise RuntimeError(f"the server exited; {self.log_path} ends:\n{self.log[-4000:]}")

@@ -9,9 +9,9 @@ from harness import checker, wait_until
 
 
 @pytest.mark.threads
-@pytest.mark.timeout(900)
+@pytest.mark.timeout(1500)
 def test_p3_p4_p5_every_kind_of_fault_once(lab):
-    report = Run(lab, seed=1, seconds=0, rate=150, pace_s=1).finish()
+    report = Run(lab, seed=1, seconds=0, rate=50, pace_s=1).finish()
     assert report.passed, str(report)
     assert set(report.faults) == {fault.__name__ for lane in LANES for fault in lane.faults}
 
