@@ -113,10 +113,11 @@ static void sum_up(const session *self, const reconciliation *work, json_t *answ
         json_object_set_new(answer, "cause",
                             json_string("a row's key or row_id is null, or over 1000 bytes"));
     json_object_del(answer, "unnamed");
-    json_object_update_new(answer, json_pack("{ss sb sI sI sI}", "name", work->settings->name, "dry_run",
-                                             self->dry_run, "emitted", (json_int_t)work->emitted, "refused",
-                                             (json_int_t)(work->refused + unnamed), "settled",
-                                             (json_int_t)(work->seen - work->emitted - work->refused)));
+    json_object_set_new(answer, "name", json_string(work->settings->name));
+    json_object_set_new(answer, "dry_run", json_boolean(self->dry_run));
+    json_object_set_new(answer, "emitted", json_integer(work->emitted));
+    json_object_set_new(answer, "refused", json_integer(work->refused + unnamed));
+    json_object_set_new(answer, "settled", json_integer(work->seen - work->emitted - work->refused));
 }
 
 /* Only a scheduled reconcile counts as failed: whoever runs another sees the error.

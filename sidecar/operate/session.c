@@ -92,9 +92,9 @@ ac_status session_run(session *self, const ac_pg_statement *statement, PGresult 
 }
 
 ac_status session_ask(session *self, const ac_pg_statement *statement, json_t **answer, ac_error *error) {
-    PGresult *rows;
+    PGresult *rows = NULL;
     AC_TRY(session_run(self, statement, &rows, error));
-    json_error_t fault;
+    json_error_t fault = {0};
     json_t *value = PQntuples(rows) == 0 || PQgetisnull(rows, 0, 0)
                         ? json_null()
                         : json_loads(PQgetvalue(rows, 0, 0), JSON_DECODE_ANY, &fault);

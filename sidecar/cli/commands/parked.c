@@ -99,16 +99,15 @@ static int list(const invocation *call, const event_filter *filter, bool in_full
 }
 
 static int judge(const json_t *answer, ac_error *error) {
+    bool topics = json_array_size(json_at(answer, "topics"));
     if (json_int_at(answer, "busy")) {
         ac_fail(error, AC_RETRY, "%" PRId64 " stayed in the middle of an attempt",
                 json_int_at(answer, "busy"));
         ac_hint(error, "try again; for a subscription, `aftercommit pause --subscription NAME` first");
-    } else if (json_array_size(json_at(answer, "topics"))) {
-        return EXIT_OK;
-    } else if (!json_int_at(answer, "matched")) {
+    } else if (!topics && !json_int_at(answer, "matched")) {
         ac_fail(error, AC_REJECT, "no parked event matches");
         ac_hint(error, "events that only wait behind others are taken by id, or with --state held");
-    } else if (!json_flag_at(answer, "dry_run") && !json_int_at(answer, "changed")) {
+    } else if (!topics && !json_flag_at(answer, "dry_run") && !json_int_at(answer, "changed")) {
         ac_fail(error, AC_REJECT,
                 "nothing changed: the events have gone on, or wait behind another of their key");
     } else {

@@ -136,6 +136,7 @@ begin
     from ((select 1 as rank, aftercommit.op_describe_received(k.id, max_bytes) as event
            from aftercommit.inbox_parked_events k
            where aftercommit.fits(f, k.event_id, k.key, k.subject, k.type, k.topic, k.parked_at)
+             and (f.ids is null or k.event_id = any (f.ids)) -- In the collation of its index.
            order by k.id desc limit max_rows)
           union all
           select 2, aftercommit.describe(s.at, i, s.topic, null, null, null, null, null, null, null)

@@ -79,6 +79,7 @@ begin
         join aftercommit.inbox_parked k on k.position = p.id
         where k.state = any (case wanted when 'retrying' then '{waiting,active}' else array[wanted] end)
           and aftercommit.fits(f, k.event_id, k.key, k.subject, k.type, p.topic, k.parked_at)
+          and (f.ids is null or k.event_id = any (f.ids)) -- In the collation of its index.
           and (f.subscription is null or s.name = f.subscription)
           and (f.ref is null or k.id = aftercommit.ref_number(f.ref))
           and (f.error is null or strpos(lower(k.error), lower(f.error)) > 0)
