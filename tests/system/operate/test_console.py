@@ -121,6 +121,32 @@ def test_markup_stays_text_and_a_phone_needs_no_sideways_scrolling(page, sidecar
     expect(page.locator("main")).not_to_contain_text("onerror")
 
 
+def test_pausing_and_skipping_in_bulk_ask_first(page, sidecar, db, kafka, source):
+    db.emit(source, id="first")
+    page.goto(f"{sidecar.admin_url}/#token={TOKEN}")
+
+    def choose(name, answer):
+        page.get_by_role("button", name=name).click()
+        page.get_by_role("dialog").get_by_role("button", name=answer).click()
+
+    choose("Pause all", "Cancel")
+    choose(f"Pause topic {source}", "Pause")
+    expect(page.locator("#health")).to_contain_text("is paused")
+    db.emit(source, id="skipped")
+    await_parked(sidecar, count=1)
+    page.get_by_role("link", name="Parked").click()
+    page.get_by_role("button", name="Skip all").click()
+    expect(page.locator("#toast")).to_contain_text("No refused or dead event")
+    page.locator("[name=state]").select_option("held")
+    choose("Skip all", "Skip")
+    expect(page.locator("#toast")).to_have_text("Skipped 1 event.")
+    page.get_by_role("link", name="Overview").click()
+    choose(f"Resume topic {source}", "Resume")
+    expect(page.locator("#health")).to_contain_text("Healthy")
+    assert audit(db) == ["pause", "parked skip", "resume"]
+    assert [record.id for record in kafka.read(source)] == ["first"]
+
+
 def test_another_site_cannot_trigger_an_action(browser, sidecar, lab, db):
     page = browser.new_page()
     page.goto(f"{sidecar.admin_url}/#token={TOKEN}")
