@@ -58,7 +58,7 @@ bool blame_assign(const evidence *seen, const outbox_event *probed, const positi
     /* After the first strike the topics' limits are read again, and that usually explains it. */
     if (untraced && ++care->strikes > 1)
         care->one_by_one = true;
-    if ((untraced || start_probing) && position_is_after(reached, &care->until))
+    if (untraced && position_is_after(reached, &care->until))
         care->until = *reached;
     return *count > 0 || untraced || start_probing;
 }
@@ -70,6 +70,7 @@ bool blame_relax(caution *care, const position *published, int64_t batch_bytes) 
     /* Each record went through alone, so it was their batches that were too large. */
     if (was_slow && care->oversize)
         care->batch_bytes = AC_MAX(batch_bytes / 4, MIN_BATCH_BYTES);
-    *care = (caution){.batch_bytes = care->batch_bytes, .stalled_ms = care->stalled_ms};
+    *care = (caution){
+        .probe_topics = care->probe_topics, .batch_bytes = care->batch_bytes, .stalled_ms = care->stalled_ms};
     return was_slow;
 }

@@ -33,7 +33,7 @@ typedef struct {
 typedef struct {
     int strikes;         /* Refusals of records that were not traced. */
     bool one_by_one;     /* Send each record in a batch of its own. */
-    bool probe_topics;   /* Send each topic's first record alone. */
+    bool probe_topics;   /* Send each topic's first record alone. It stays on, for the retries. */
     bool oversize;       /* The refusals were for size. */
     position until;      /* Caution ends once this is published. */
     int64_t batch_bytes; /* A limit on batches of records that some topic needs, or 0. */

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "relay/leader.h"
+#include "relay/rest.h"
 #include "trace/trace.h"
 
 enum {
@@ -32,6 +33,7 @@ typedef struct {
     bool marked; /* The database knows of the last commit. */
     bool replace_producer;
     const outbox_event *probed;
+    rest pause;
     trace_sends spans;
     hold *holds;
     size_t hold_count;
@@ -238,6 +240,14 @@ static ac_status look_for_work(publisher *self, bool idle, ac_error *error) {
     return receive_page(self, error);
 }
 
+static void take_rest(publisher *self, int64_t took_ms) {
+    sidecar *owner = self->lead->owner;
+    bool transactional = owner->settings->delivery == DELIVERY_EXACTLY_ONCE;
+    int64_t until_ms = ac_now_ms() + rest_after_ms(&self->pause, transactional, self->current.count, took_ms);
+    while (ac_left_ms(until_ms) && ac_bell_wait(&owner->committed, ac_left_ms(until_ms)))
+        continue;
+}
+
 static ac_status run(publisher *self, ac_error *error) {
     leader *lead = self->lead;
     sidecar *owner = lead->owner;
@@ -252,7 +262,10 @@ static ac_status run(publisher *self, ac_error *error) {
         AC_TRY(look_for_work(self, quiet_ms > IDLE_AFTER_MS, error));
         last_round = stopping && (!self->current.more || ac_left_ms(owner->stop_deadline_ms) < HANDOVER_MS);
         if (self->current.found) {
+            int64_t began_ms = ac_now_ms();
             AC_TRY(publish_pages(self, error));
+            if (!self->current.more)
+                take_rest(self, ac_now_ms() - began_ms);
             busy_ms = ac_now_ms();
         } else if (beat != lead->mark.beat) {
             AC_TRY(commit(self, error)); /* So that a clone of this database can tell that it is one. */

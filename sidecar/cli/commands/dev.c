@@ -1,8 +1,9 @@
 #include <librdkafka/rdkafka.h>
 #include <librdkafka/rdkafka_mock.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <strings.h>
 
+#include "base/random.h"
 #include "cli/command.h"
 #include "dev/postgres.h"
 #include "kafka/client.h"
@@ -32,6 +33,8 @@ static void explain(const config *settings) {
     print_export("DATABASE_URL", settings->database_url.value);
     print_export("KAFKA_BROKERS", settings->kafka_brokers);
     print_export("DELIVERY", "at-least-once");
+    if (settings->admin_listen && strcasecmp(settings->admin_listen, "off") != 0)
+        printf("# The console: http://%s/#token=%s\n", settings->admin_listen, settings->admin_token.value);
     printf("# Paste the lines above into another shell, then try:\n"
            "#   aftercommit tail &\n"
            "#   psql \"$AFTERCOMMIT_DATABASE_URL\" -c \"select aftercommit.emit('%s', 'key', 'hello', "
@@ -69,6 +72,9 @@ static int dev(const invocation *call, ac_error *error) {
     settings.database_password = settings.kafka_password = settings.replica_urls = (ac_secret){0};
     settings.kafka_key_password = (ac_secret){0};
     settings.kafka_token_file = settings.oidc_token_url = NULL;
+    char token[33];
+    ac_random_hex(sizeof token / 2, token);
+    settings.admin_token = (ac_secret){.value = token};
     settings.delivery = DELIVERY_AT_LEAST_ONCE;
     if (status == AC_OK)
         status = run_with_broker(&settings, error);

@@ -83,7 +83,7 @@ begin
   end if;
   for name, value in select * from jsonb_each(headers) loop
     if lower(btrim(name)) in ('ce_specversion', 'ce_id', 'ce_source', 'ce_type', 'ce_time', 'ce_subject',
-                              'ce_committoken', 'ce_replay', 'content-type') then
+                              'ce_committoken', 'ce_replay', 'ce_resend', 'content-type') then
       raise 'could not emit: header "%" is reserved', name using errcode = 'AC004',
         hint = 'The id, type, subject and content type are arguments of their own.';
     elsif name = '' or jsonb_typeof(value) in ('object', 'array') then

@@ -75,7 +75,10 @@ begin
   return query
     with taken as (
       delete from aftercommit.stamp
-      where ctid = any (array(select ctid from aftercommit.stamp where pos > floor order by pos limit max_txns))
+      where ctid = any (array(
+        select ctid from aftercommit.stamp
+        -- Asked again in this snapshot, so that nothing committed after a pause slips through.
+        where pos > floor and not (select paused from aftercommit.outbox limit 1) order by pos limit max_txns))
       returning pos, began, txn, at)
     insert into aftercommit.batch (no, first_pos, first_at, began, txns)
     select last + 1, min(pos), min(at), array_agg(began), array_agg(txn)

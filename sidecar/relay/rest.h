@@ -1,0 +1,18 @@
+/* How long to rest between two batches when there is no backlog. No I/O.
+ *
+ * A Kafka transaction that begins before the broker has finished the last one is turned away, and librdkafka
+ * then waits a fixed 20 ms; a shorter rest avoids that. And at high rates, larger batches leave more of the
+ * database to its writers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Start with {0}. */
+typedef struct {
+    int64_t settle_us; /* What the broker seems to need after a commit. */
+} rest;
+
+/* Takes the size and the duration of the batch just published. */
+int64_t rest_after_ms(rest *self, bool transactional, size_t events, int64_t took_ms);
