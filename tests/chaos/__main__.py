@@ -18,6 +18,9 @@ parser.add_argument(
 parser.add_argument("--minutes", type=float, default=5, help="how long; each fault happens at least once")
 parser.add_argument("--rate", type=float, default=400, help="events offered per second")
 parser.add_argument(
+    "--bulk-rate", type=float, default=200, help="further events per second, in large transactions"
+)
+parser.add_argument(
     "--pace", type=float, default=6, help="mean seconds between faults; the lease is half of it"
 )
 parser.add_argument("--sabotage", choices=SABOTAGE, help="break the outbox, to see the checker fail")
@@ -34,7 +37,14 @@ lab = Lab(folder)
 try:
     seconds = arguments.minutes * 60
     report = Run(
-        lab, arguments.seed, seconds, arguments.rate, arguments.pace, arguments.sabotage, say
+        lab,
+        arguments.seed,
+        seconds,
+        arguments.rate,
+        arguments.pace,
+        arguments.sabotage,
+        say,
+        arguments.bulk_rate,
     ).finish()
     say(report)
 finally:

@@ -25,6 +25,15 @@ with bumped as (insert into accounts values ($1, $2, 1)
 insert into ledger select $3, topic, key, version from bumped
 """
 
+# The same for arrays of keys and marks.
+BUMP_MANY = """
+with given as (select * from unnest($2::text[], $3::text[]) with ordinality g (key, mark, i)),
+bumped as (insert into accounts select $1, key, count(*) from given group by key order by key
+           on conflict (topic, key) do update set version = accounts.version + excluded.version returning *)
+insert into ledger select mark, topic, key, version + 1 - row_number() over (partition by key order by i desc)
+from given join bumped using (key)
+"""
+
 
 @dataclass
 class Verdict:

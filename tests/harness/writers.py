@@ -81,6 +81,18 @@ class SqlWriter:
             self._connection.close()
 
 
+class BulkWriter(SqlWriter):
+    """Many events in a transaction, in two statements, so that the writer itself costs little."""
+
+    size = 50
+
+    def _change(self, topic, changes):
+        keys, marks, payloads = map(list, zip(*changes, strict=True))
+        emits = "select aftercommit.emit($1, k, 'bumped', p) from unnest($2::text[], $3::text[]) e (k, p)"
+        self._connection.execute(emits, [topic, keys, payloads])
+        self._connection.execute(checker.BUMP_MANY, [topic, keys, marks])
+
+
 class Writers:
     """Runs each of `writers` (objects like `SqlWriter`) in a thread. `rate` is in events/s, for all together."""
 
@@ -106,7 +118,8 @@ class Writers:
         try:
             while not self._stopping.wait(max(0, due - time.monotonic())):
                 # Sorted keys cannot deadlock; a key drawn twice tests the order within a transaction.
-                keys = sorted(f"k{rng.randrange(self._keys)}" for _ in range(rng.choice((1, 1, 2, 4))))
+                count = rng.choice((1, 1, 2, 4)) * getattr(writer, "size", 1)
+                keys = sorted(f"k{rng.randrange(self._keys)}" for _ in range(count))
                 changes = [new_change(key, self._padding) for key in keys]
                 outcome = writer.write(self.topic, changes, rng.random() >= self._rollbacks)
                 with self._lock:
