@@ -22,7 +22,7 @@ services:
     image: postgres:18
     environment: {POSTGRES_USER: orders, POSTGRES_PASSWORD: orders}
   kafka:
-    image: apache/kafka:4.3.1
+    image: apache/kafka:4.2.2
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller

@@ -86,7 +86,7 @@ static ac_status look_up(rd_kafka_t *client, rd_kafka_topic_t *handle, int64_t d
 static ac_status find(rd_kafka_t *client, rd_kafka_topic_t *handle, const ac_kafka_topic_plan *plan,
                       int64_t deadline_ms, int *partitions, ac_error *error) {
     const char *topic = rd_kafka_topic_name(handle);
-    rd_kafka_resp_err_t verdict;
+    rd_kafka_resp_err_t verdict = RD_KAFKA_RESP_ERR_NO_ERROR;
     AC_TRY(look_up(client, handle, deadline_ms, partitions, &verdict, error));
     if (verdict == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && plan) {
         AC_TRY(create(client, topic, plan, deadline_ms, error));

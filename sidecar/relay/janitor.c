@@ -1,5 +1,6 @@
 #include "relay/janitor.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -77,6 +78,8 @@ static void *work(void *argument) {
         interval_ms = AC_MAX(AC_MIN(interval_ms, keep_ms_of(settings, i) / 4), MIN_INTERVAL_MS);
     for (int64_t due_ms = ac_now_ms() + interval_ms; ac_bell_wait(&self->bell, ac_left_ms(due_ms));) {
         due_ms = ac_now_ms() + interval_ms;
+        /* Each new Kafka client has threads of its own, whose heaps would otherwise stay at their peak. */
+        malloc_trim(0);
         ac_error error;
         if (tidy(self, &error) == AC_OK && expire(self, due_ms, &error) == AC_OK)
             continue;

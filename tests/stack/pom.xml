@@ -10,7 +10,8 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.3.1</version>
+      <!-- 4.3.1 and 4.4.0 can lose committed transactions when a broker stops; see docs/guarantees.md. -->
+      <version>4.2.2</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

@@ -8,7 +8,6 @@ from chaos.sabotage import SABOTAGE
 from harness import checker, wait_until
 
 
-@pytest.mark.threads
 @pytest.mark.timeout(1500)
 def test_p3_p4_p5_every_kind_of_fault_once(lab):
     report = Run(lab, seed=1, seconds=0, rate=50, pace_s=1).finish()

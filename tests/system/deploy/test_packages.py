@@ -28,6 +28,7 @@ include(FetchContent)
 FetchContent_Declare(Aftercommit GIT_REPOSITORY file://{ROOT} GIT_TAG {{}})
 FetchContent_MakeAvailable(Aftercommit)
 """
+SHIPPED = "select 1 from shipments where order_id = %s"
 CXX = "#include <aftercommit.h>\nint main() { ac_set_logger(nullptr, AC_LOG_ERROR, nullptr); }\n"
 
 
@@ -82,8 +83,7 @@ def check_main_job(lab, usr, programs):
             lab.run([folder / "from_cxx"], env)
             lab.run([folder / "commit", folder.name], env)
             consumer = lab.spawn([folder / "consume"], env)
-            shipped = "select 1 from shipments where order_id = %s"
-            consumer.wait_for(lambda name=folder.name: db.execute(shipped, [name]).fetchone(), 120)
+            consumer.wait_for(lambda name=folder.name: db.execute(SHIPPED, [name]).fetchone(), 120)
             consumer.stop()
         assert db.execute("select count(*) from shipments").fetchone() == (len(programs),)
     assert dev.stop() == 0
