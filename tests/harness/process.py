@@ -28,6 +28,7 @@ class Process:
             streams = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
             self.popen = subprocess.Popen(self.command, env=inherited | env, **(streams | options))
         self.pid = self.popen.pid
+        self._frozen = False
 
     @property
     def stdout(self):
@@ -80,10 +81,14 @@ class Process:
         self.popen.send_signal(number)
 
     def freeze(self):
+        self._frozen = True
         self.signal(signal.SIGSTOP)
 
     def thaw(self):
-        self.signal(signal.SIGCONT)
+        # A needless SIGCONT can cancel the stop that the leak check waits for at exit, which then hangs.
+        if self._frozen:
+            self._frozen = False
+            self.signal(signal.SIGCONT)
 
     def kill(self):
         self.signal(signal.SIGKILL)
