@@ -265,8 +265,7 @@ ac_urgency ac_schedule_urgency(const ac_schedule *schedule) {
 static void forget(ac_schedule *schedule, ac_item *item) {
     leave_to_database(schedule, item);
     if (item->indexed)
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an indexed item keeps the table from being
-        // empty.
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the item is in the table.
         HASH_DELETE(hh, schedule->identities, item);
 }
 
