@@ -1,6 +1,10 @@
 # From the project's root: docker build -f deploy/Dockerfile -t aftercommit:0.1.0 .
-# Debian 13 has librdkafka 2.8, which SCRAM against Kafka 4 needs.
+# Debian 13 has librdkafka 2.8, which SCRAM against Kafka 4 needs, but not gRPC's standard proto files.
+FROM debian:12-slim AS protos
+RUN apt-get update && apt-get install -y --no-install-recommends grpc-proto
+
 FROM debian:13-slim AS build
+COPY --from=protos /usr/share/grpc-proto /usr/share/grpc-proto
 COPY . /source
 RUN /source/run package /packages
 

@@ -61,7 +61,9 @@ need_packages() {
 need_build_packages() {
     need_packages build-essential cmake ninja-build pkg-config libgrpc-dev libprotobuf-c-dev \
         protobuf-c-compiler protobuf-compiler libprotobuf-dev libpq-dev librdkafka-dev libcmocka-dev \
-        libevent-dev libcurl4-openssl-dev libjansson-dev libyaml-dev uthash-dev libssl-dev grpc-proto
+        libevent-dev libcurl4-openssl-dev libjansson-dev libyaml-dev uthash-dev libssl-dev
+    # Debian 13 lacks this package; deploy/Dockerfile brings its files from Debian 12.
+    [[ -d /usr/share/grpc-proto ]] || need_packages grpc-proto
 }
 
 fill_venv() {
