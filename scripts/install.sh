@@ -28,6 +28,7 @@ pgbouncer)
     echo /usr/sbin/pgbouncer
     ;;
 kafka) need_jars "$ROOT/tests/stack/pom.xml" ;;
+kafka-current) need_jars "$ROOT/tests/stack/current-pom.xml" ;;
 librdkafka-current) cached "$CACHE/librdkafka-2.14.1" fill_librdkafka ;;
 grpcurl)
     prefix=$(need_conda grpcurl=1.9.3)
@@ -40,6 +41,6 @@ kubernetes)
 apt) need_packages "${@:2}" ;;
 conda) need_conda "${@:2}" ;;
 jars) need_jars "$2" ;;
-*) die "usage: ./run install postgres | postgres-current | pgbouncer | kafka | librdkafka-current | grpcurl | kubernetes
+*) die "usage: ./run install postgres | postgres-current | pgbouncer | kafka | kafka-current | librdkafka-current | grpcurl | kubernetes
        ./run install apt PACKAGE... | conda SPEC... | jars POM_FILE" ;;
 esac

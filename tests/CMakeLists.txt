@@ -18,4 +18,5 @@ add_pytest_suite(threads "threads and not (soak or java or current)" CONFIGURATI
 add_pytest_suite(java "java and not soak" CONFIGURATIONS java)
 add_pytest_suite(soak "soak" CONFIGURATIONS soak)
 add_pytest_suite(current "not (soak or java)" CONFIGURATIONS current)
-set_property(TEST current APPEND PROPERTY ENVIRONMENT AFTERCOMMIT_TEST_POSTGRES=postgres-current)
+set_property(TEST current APPEND PROPERTY ENVIRONMENT AFTERCOMMIT_TEST_POSTGRES=postgres-current
+             AFTERCOMMIT_TEST_KAFKA=kafka-current)

@@ -74,7 +74,8 @@ static const metric table[] = {
      "1 if it has a schedule and its last run failed, or left a row without its event."},
     {"reconcile_events_total", &reconciles, "total", "Events that it has emitted."},
     {"notice_age_seconds", &notices, "seconds",
-     "Since the newest notice: `rewind`, `partitions` or `ownership`. Notices stay for a week."},
+     "Since the newest notice: `rewind`, `kafka_rewind`, `partitions` or `ownership`. Notices stay for a "
+     "week."},
 };
 
 static const char *type_of(const metric *row) {

@@ -38,6 +38,7 @@ typedef struct {
     position until;      /* Caution ends once this is published. */
     int64_t batch_bytes; /* A limit on batches of records that some topic needs, or 0. */
     int64_t stalled_ms;  /* When a partition was last found silent, or 0. */
+    bool rehearsed;      /* A rehearsal has been held since the last commit. */
 } caution;
 
 /* Judges a failure while publishing up to `reached`. `probed` is the record that was being sent alone, or

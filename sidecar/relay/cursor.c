@@ -17,9 +17,10 @@ bool position_is_after(const position *a, const position *b) {
 
 char *cursor_encode(const cursor *mark) {
     return ac_format("{\"outbox\":\"%s\",\"term\":\"%s\",\"beat\":%" PRId64 ",\"batch\":%" PRId64
-                     ",\"batch_id\":\"%s\",\"index\":%" PRId64 ",\"n\":%" PRId64 ",\"total\":%" PRId64 "}",
+                     ",\"batch_id\":\"%s\",\"index\":%" PRId64 ",\"n\":%" PRId64 ",\"total\":%" PRId64
+                     ",\"exact\":%s}",
                      mark->outbox, mark->term_id, mark->beat, mark->at.last.batch, mark->at.batch_id,
-                     mark->at.last.index, mark->at.last.n, mark->at.total);
+                     mark->at.last.index, mark->at.last.n, mark->at.total, mark->exact ? "true" : "false");
 }
 
 static bool read_id(const json_t *object, const char *name, char id[RELAY_ID_SIZE]) {
@@ -41,7 +42,7 @@ bool cursor_decode(ac_bytes record, cursor *mark) {
     const int64_t max = INT64_MAX / 2;
     json_t *object =
         record.data && record.size <= max_size ? json_loadb(record.data, record.size, 0, NULL) : NULL;
-    *mark = (cursor){0};
+    *mark = (cursor){.exact = json_is_true(json_object_get(object, "exact"))};
     bool valid =
         read_id(object, "outbox", mark->outbox) && read_id(object, "term", mark->term_id) &&
         read_id(object, "batch_id", mark->at.batch_id) && read_count(object, "beat", max, &mark->beat) &&

@@ -26,6 +26,7 @@ typedef struct {
     char term_id[RELAY_ID_SIZE];
     int64_t beat;
     position at;
+    bool exact; /* It was committed together with the events, so it never trails the database. */
 } cursor;
 
 bool position_is_after(const position *a, const position *b);

@@ -16,6 +16,7 @@ typedef struct {
 
     sink *kafka;
     cursor mark;     /* What Kafka has. */
+    bool rehearsal;  /* Its first Kafka transaction is to be aborted. */
     bool stopped;    /* The term failed in a way that needs a person. */
     bool progressed; /* It published, or found out what to hold back. */
 } leader;

@@ -177,8 +177,18 @@ static ac_status assign_blame(publisher *self, ac_error *error) {
     return AC_RETRY;
 }
 
+/* Ends the term with the transaction open. */
+static ac_status end_rehearsal(publisher *self, ac_error *error) {
+    if (sink_flush(self->lead->kafka, error) != AC_OK)
+        return assign_blame(self, error);
+    self->replace_producer = self->lead->care->rehearsed = true;
+    return AC_OK;
+}
+
 static ac_status commit(publisher *self, ac_error *error) {
     leader *lead = self->lead;
+    if (lead->rehearsal)
+        return end_rehearsal(self, error);
     cursor next = lead->mark;
     next.at = self->sent;
     next.beat = AC_MAX(presence_beat(lead->heartbeat), next.beat);
@@ -186,6 +196,7 @@ static ac_status commit(publisher *self, ac_error *error) {
         return assign_blame(self, error);
     trace_sends_end(&self->spans, true);
     self->marked &= !position_is_after(&next.at, &lead->mark.at);
+    lead->care->rehearsed &= !position_is_after(&next.at, &lead->mark.at);
     lead->mark = next;
     lead->progressed = true;
     self->replace_producer |= blame_relax(lead->care, &next.at, sink_batch_bytes(lead->kafka));

@@ -97,6 +97,24 @@ static ac_status report_rewind(leader *self, const position *lost, const positio
     return store_skip_batches(self->database, lost->last.batch, error);
 }
 
+/* Kafka may have lost its log's tail, or left the transaction open on some partitions. There the next commit
+ * would show the events twice, so they are first sent in a transaction that is aborted. */
+static ac_status take_back(leader *self, const position *kept, const outbox_state *state, ac_error *error) {
+    char message[400];
+    bool retained = kept->last.batch >= state->oldest_batch;
+    (void)snprintf(
+        message, sizeof message,
+        "Kafka had confirmed batch %" PRId64 ", and now ends at batch %" PRId64 ". %s",
+        state->done.last.batch, kept->last.batch,
+        retained ? "The events in between are published again, and some may be repeated under the same ids"
+                 : "That is past retention, so the events in between are not published again");
+    if (retained) {
+        self->mark.at = *kept;
+        self->rehearsal = !self->care->rehearsed;
+    }
+    return store_report(self->database, "kafka_rewind", "", message, error);
+}
+
 /* `*familiar` says whether the cursor in Kafka was written in this database's history. */
 static ac_status find_position(leader *self, const outbox_state *state, bool *familiar, ac_error *error) {
     cursor mark;
@@ -108,6 +126,9 @@ static ac_status find_position(leader *self, const outbox_state *state, bool *fa
         return AC_OK;
     AC_TRY(store_trace_cursor(self->database, &mark, &trace, error));
     *familiar = trace.term && trace.batch;
+    if (mark.exact && trace.term && position_is_after(&state->done, &mark.at) &&
+        (trace.batch || mark.at.last.batch < state->oldest_batch))
+        return take_back(self, &mark.at, state, error);
     /* Under at-least-once the cursor trails the database, and its batch may even have been cleaned up. */
     if (trace.batch && position_is_after(&mark.at, &state->done))
         self->mark.at = mark.at;
@@ -130,6 +151,8 @@ ac_status leader_recover(leader *self, const outbox_state *seen, const term *gra
     AC_TRY(find_position(self, &state, &familiar, error));
     memcpy(self->mark.outbox, state.id, sizeof state.id);
     memcpy(self->mark.term_id, granted->id, sizeof granted->id);
+    self->mark.exact = self->owner->settings->delivery == DELIVERY_EXACTLY_ONCE;
+    self->rehearsal &= self->mark.exact;
     kafka_names names = sink_names(self->kafka);
     if (familiar && !state.stop && strcmp(state.cursor_topic, names.cursor_topic) == 0)
         return AC_OK;

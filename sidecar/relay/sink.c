@@ -103,7 +103,8 @@ ac_status sink_open(sidecar *owner, const char *outbox_id, caution *care, sink *
                                        ? ac_strdup(settings->cursor_topic)
                                        : ac_format("aftercommit.%s.%s", settings->source, outbox_id),
                    .transactional = settings->delivery == DELIVERY_EXACTLY_ONCE,
-                   .written_beat = -1};
+                   .written_beat = -1,
+                   .cursor_offset = -2};
     ac_status status = make_producer(self, error);
     if (status == AC_OK)
         status = await_brokers(self, owner, error);

@@ -51,8 +51,10 @@ static ac_status find_end(sink *self, cursor_reading how, int64_t deadline_ms, i
         AC_TRY(find_offset(self, self->reader, deadline_ms, stable, error));
         if (*stable >= high)
             return AC_OK;
-        if (!ac_left_ms(deadline_ms))
-            return ac_fail(error, AC_RETRY, "another producer has a transaction open on it");
+        if (!ac_left_ms(deadline_ms - ATTEMPT_MS / 4)) {
+            sink_touch_cursor(self);
+            return ac_fail(error, AC_RETRY, "a transaction is still open on it");
+        }
     }
 }
 

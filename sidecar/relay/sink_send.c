@@ -59,10 +59,12 @@ void sink_on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *record, vo
     rd_kafka_resp_err_t code = record->err          ? record->err
                                : record->offset < 0 ? RD_KAFKA_RESP_ERR_OUT_OF_ORDER_SEQUENCE_NUMBER
                                                     : 0;
-    if (!code)
-        return;
     sink *self = ac_kafka_context(producer);
     uintptr_t number = (uintptr_t)record->_private;
+    if (!code && !number)
+        self->cursor_offset = record->offset;
+    if (!code)
+        return;
     self->cursor_failed |= !number;
     note_failure(self, number ? &self->sent[number - 1] : NULL, code);
 }
@@ -177,10 +179,22 @@ static void send_cursor(sink *self, const cursor *mark) {
     self->written_beat = mark->beat;
 }
 
+void sink_touch_cursor(sink *self) {
+    ac_error ignored;
+    if (self->transactional && begin(self, &ignored) == AC_OK) {
+        send_cursor(self, &(cursor){0});
+        rd_kafka_flush(self->producer, PROBE_TIMEOUT_MS);
+    }
+}
+
 static ac_status commit_transaction(sink *self, const cursor *mark, ac_error *error) {
+    int64_t marker_offset = self->cursor_offset + 1;
     AC_TRY(begin(self, error));
     send_cursor(self, mark);
     AC_TRY(sink_flush(self, error));
+    /* Kafka 4.3 and 4.4 write no commit marker to a partition that has no leader at that moment. */
+    if (self->cursor_offset <= marker_offset)
+        return ac_fail(error, AC_RETRY, "Kafka has no record of the last transaction's commit");
     /* Whatever the outcome, only the next producer may settle it. */
     self->in_transaction = false;
     if (ac_kafka_check(self->producer,

@@ -34,6 +34,7 @@ struct sink {
     bool in_transaction;
     int64_t written_beat;
     int64_t committed_us;
+    int64_t cursor_offset; /* Of the last that was sent; negative before the first. */
     /* Since the last commit. */
     sent_record *sent;
     size_t sent_count;
@@ -45,4 +46,7 @@ struct sink {
 };
 
 int64_t sink_deadline_ms(const sink *self);
+/* Opens a transaction on the cursor's partition that is never committed. Its abort also ends any that the
+ * broker left open there for this outbox. */
+void sink_touch_cursor(sink *self);
 void sink_on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *record, void *opaque);

@@ -195,12 +195,14 @@ class Lab:
         )
         return self._own(bouncer, bouncer.daemon).start()
 
-    def kafka_cluster(self, nodes=1, properties=None, listeners=None, format_arguments=(), proxied=False):
+    def kafka_cluster(
+        self, nodes=1, properties=None, listeners=None, format_arguments=(), proxied=False, release=None
+    ):
         """A running private `Kafka`, with a `KafkaClient` as `client`.
 
         If `proxied`, every client reaches each node through that node's `proxy`.
         """
-        cluster = Kafka(self.folder / self._name("kafka"), nodes, listeners)
+        cluster = Kafka(self.folder / self._name("kafka"), nodes, listeners, release=release)
         self._own(cluster, *(node.daemon for node in cluster.nodes))
         for node in cluster.nodes if proxied else ():
             node.proxy = self.proxy(node.port)

@@ -1,6 +1,7 @@
 """An Apache Kafka cluster in a folder. Each node is both broker and controller."""
 
 import base64
+import os
 import signal
 import subprocess
 import uuid
@@ -20,16 +21,17 @@ LOGGING = [
 STARTED = "Kafka Server started"
 
 
-def java(main_class, *arguments, options=LIGHT_JVM):
+def java(release, main_class, *arguments, options=LIGHT_JVM):
     """The command that runs a class from Kafka's jars."""
-    return ["java", *options, *LOGGING, "-cp", f"{install('kafka')}/*", main_class, *map(str, arguments)]
+    return ["java", *options, *LOGGING, "-cp", f"{install(release)}/*", main_class, *map(str, arguments)]
 
 
 class Broker:
     """One node. Clients are told `advertised_port`; `ports` holds each listener's real port by name."""
 
-    def __init__(self, folder, node_id, listeners=(), jvm=LIGHT_JVM):
+    def __init__(self, folder, node_id, release, listeners=(), jvm=LIGHT_JVM):
         self.id = node_id
+        self.release = release
         self.folder = folder / f"node-{node_id}"
         self.folder.mkdir(parents=True, exist_ok=True)
         self.properties_path = self.folder / "server.properties"
@@ -46,7 +48,8 @@ class Broker:
 
     def launch(self, detach=False):
         self.daemon.start(
-            java("kafka.Kafka", self.properties_path, options=self._jvm), start_new_session=detach
+            java(self.release, "kafka.Kafka", self.properties_path, options=self._jvm),
+            start_new_session=detach,
         )
         self._starts = self.daemon.log.count(STARTED)
 
@@ -71,12 +74,16 @@ class Broker:
 
 
 class Kafka:
-    """`listeners` maps further listeners' names to their protocols, such as {"SECURE": "SASL_SSL"}."""
+    """`listeners` maps further listeners' names to their protocols, such as {"SECURE": "SASL_SSL"}.
 
-    def __init__(self, folder, nodes=1, listeners=None, jvm=LIGHT_JVM):
+    `release` is `kafka` or `kafka-current`.
+    """
+
+    def __init__(self, folder, nodes=1, listeners=None, jvm=LIGHT_JVM, release=None):
+        release = release or os.environ.get("AFTERCOMMIT_TEST_KAFKA", "kafka")
         self.folder = Path(folder)
         self._listeners = listeners or {}
-        self.nodes = [Broker(self.folder, i + 1, self._listeners, jvm) for i in range(nodes)]
+        self.nodes = [Broker(self.folder, i + 1, release, self._listeners, jvm) for i in range(nodes)]
 
     @property
     def brokers(self):
@@ -122,7 +129,9 @@ class Kafka:
         for node in self.nodes:
             node.configure(self._properties(node) | (properties or {}))
             arguments = ["format", "-t", cluster_id, "-c", node.properties_path, *format_arguments]
-            done = subprocess.run(java("kafka.tools.StorageTool", *arguments), capture_output=True, text=True)
+            done = subprocess.run(
+                java(node.release, "kafka.tools.StorageTool", *arguments), capture_output=True, text=True
+            )
             if done.returncode != 0:
                 raise RuntimeError(f"could not format {node.folder}: {done.stderr}{done.stdout}")
         return self

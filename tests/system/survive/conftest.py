@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.kafka import KafkaClient
 from harness.lab import Lab
+from system.survive.clusters import breakable
 
 
 @pytest.fixture(params=["exactly-once", pytest.param("at-least-once", marks=pytest.mark.soak)])
@@ -17,13 +17,6 @@ def module_lab(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("module"))
     yield lab
     lab.close()
-
-
-def breakable(lab, nodes):
-    one_coordinator = {"transaction.state.log.num.partitions": 1}
-    cluster = lab.kafka_cluster(nodes, one_coordinator, proxied=True, listeners={"DIRECT": "PLAINTEXT"})
-    cluster.client = KafkaClient(cluster.address("DIRECT"))
-    return cluster
 
 
 def mend(cluster):

@@ -15,7 +15,7 @@ static void test_a_cursor_reads_back_as_written(void **state) {
     unsigned seed = 1;
     for (int i = 0; i < 200; i++) {
         cursor written = {"00000000000000aa", "00000000000000bb", unit_random(&seed, 99),
-                          random_position(&seed)};
+                          random_position(&seed), unit_random(&seed, 2)};
         cursor read;
         char *text = cursor_encode(&written);
         assert_true(cursor_decode(ac_text_bytes(text), &read));
