@@ -10,25 +10,13 @@
 #include "consumer/options.h"
 #include "consumer/policy.h"
 #include "consumer/schedule.h"
+#include "consumer/track.h"
 #include "pg/pool.h"
 
 #define AC_INBOX_TIMEOUT_MS 30000 /* For one round trip of the engine's own. */
 #define AC_INBOX_FENCED "ACI01"
 /* A call that takes this long no longer keeps others in its transaction, nor its key's events in memory. */
 #define AC_STUCK_MS 1000
-
-/* One assigned partition. The keeper's. Negative offsets are unknown. */
-typedef struct {
-    char *topic;
-    int32_t partition;
-    int position;
-    int64_t read_offset; /* The next one to come from Kafka. */
-    int64_t end_offset;
-    int64_t inherited_offset; /* An owner that died may have attempted the events before it. */
-    int64_t next_offset;      /* As last written to the database... */
-    int64_t started_offset;
-    int64_t committed_offset; /* ...and to Kafka. */
-} ac_track;
 
 /* One spell of owning some partitions, under one epoch. Any doubt about the database's state ends it. */
 typedef struct {

@@ -146,14 +146,22 @@ size_t ac_event_size(const ac_event *event) {
 }
 
 /* FNV-1a, over each part and its NUL. */
+static uint64_t hash_texts(const char *const *parts, size_t count) {
+    uint64_t hash = 0xcbf29ce484222325;
+    for (size_t i = 0; i < count; i++)
+        for (size_t at = 0, size = strlen(parts[i]); at <= size; at++)
+            hash = (hash ^ (uint8_t)parts[i][at]) * 0x100000001b3;
+    return hash;
+}
+
 int64_t ac_event_scope(const ac_event *event) {
     const char *parts[] = {event->topic, event->source ? event->source : "",
                            event->replay ? event->replay : ""};
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t i = 0; i < AC_COUNT(parts); i++)
-        for (size_t at = 0, size = strlen(parts[i]); at <= size; at++)
-            hash = (hash ^ (uint8_t)parts[i][at]) * 0x100000001b3;
-    return (int64_t)hash;
+    return (int64_t)hash_texts(parts, AC_COUNT(parts));
+}
+
+int64_t ac_event_fingerprint(const ac_event *event) {
+    return (int64_t)(hash_texts(&event->id, 1) ^ (uint64_t)event->timestamp_ms);
 }
 
 static void pack(ac_buffer *packed, ac_bytes field) {

@@ -15,6 +15,8 @@ size_t ac_event_size(const ac_event *event);
 
 /* An id is only unique within its topic, source and replay. This hash of the three is stored in claims. */
 int64_t ac_event_scope(const ac_event *event);
+/* A hash of its id and timestamp, which is stored with positions. */
+int64_t ac_event_fingerprint(const ac_event *event);
 
 /* The stored form of the headers; see inbox_headers(). */
 void ac_event_pack_headers(const ac_event *event, ac_buffer *packed);

@@ -1,4 +1,4 @@
-/* What source.c and source_read.c share. */
+/* What the source*.c files share. */
 #pragma once
 
 #include "consumer/source.h"
@@ -23,3 +23,10 @@ struct ac_source {
 void ac_source_fetch_nothing(rd_kafka_t *client);
 void ac_source_complain(ac_source *source, const ac_error *error);
 void ac_source_complain_of(ac_source *source, const rd_kafka_message_t *message);
+
+/* The tenure's partitions, each with that offset, for the caller to destroy. */
+rd_kafka_topic_partition_list_t *ac_source_list(const ac_tenure *tenure, int64_t offset);
+/* Negative if Kafka did not say, or has no record that late. */
+int64_t ac_source_offset_in(rd_kafka_topic_partition_list_t *list, const ac_track *track);
+/* Fetches anew, for the tracks that are astray. */
+void ac_source_redirect(ac_source *source, ac_tenure *tenure);

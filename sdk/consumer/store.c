@@ -68,6 +68,8 @@ static void read_positions(const PGresult *rows, ac_tenure *tenure) {
         track->position = (int)ac_pg_int(rows, (int)i, 3);
         track->read_offset = track->next_offset = ac_pg_int(rows, (int)i, 4);
         track->inherited_offset = track->started_offset = ac_pg_int(rows, (int)i, 5);
+        track->landmark =
+            (ac_landmark){ac_pg_int(rows, (int)i, 6), ac_pg_int(rows, (int)i, 7), ac_pg_int(rows, (int)i, 8)};
     }
 }
 
@@ -176,8 +178,9 @@ static int queue_changes(PGconn *conn, const ac_consumer_options *options, const
 
 /* Moving started_offset past the incoming events is what counts their first attempts. */
 static int queue_positions(PGconn *conn, ac_tenure *tenure, const ac_turn *turn) {
-    ac_pg_array arrays[] = {
-        {.type = AC_PG_INT4}, {.type = AC_PG_INT8}, {.type = AC_PG_INT8}, {.type = AC_PG_INT8}};
+    ac_pg_array arrays[7];
+    for (size_t column = 0; column < AC_COUNT(arrays); column++)
+        arrays[column] = (ac_pg_array){.type = column ? AC_PG_INT8 : AC_PG_INT4};
     for (size_t i = 0; i < tenure->track_count; i++) {
         ac_track *track = &tenure->tracks[i];
         int64_t started = AC_MAX(track->read_offset, track->inherited_offset);
@@ -185,15 +188,21 @@ static int queue_positions(PGconn *conn, ac_tenure *tenure, const ac_turn *turn)
             continue;
         track->started_offset = started;
         track->next_offset = turn->next_offsets[i];
-        const int64_t row[] = {track->position, track->next_offset, started,
-                               turn->report ? track->end_offset : -1};
+        const int64_t row[] = {track->position,
+                               track->next_offset,
+                               started,
+                               turn->report ? track->end_offset : -1,
+                               track->landmark.offset,
+                               track->landmark.fingerprint,
+                               track->landmark.newest_ms};
         for (size_t column = 0; column < AC_COUNT(row); column++)
             ac_pg_array_add_int(&arrays[column], row[column]);
     }
     bool any = arrays[0].count > 0;
     if (any)
-        ac_pg_queue(conn, AC_PG_SQL("select aftercommit.inbox_advance($1, $2, $3, $4)", ARRAY(arrays[0]),
-                                    ARRAY(arrays[1]), ARRAY(arrays[2]), ARRAY(arrays[3])));
+        ac_pg_queue(conn, AC_PG_SQL("select aftercommit.inbox_advance($1, $2, $3, $4, $5, $6, $7)",
+                                    ARRAY(arrays[0]), ARRAY(arrays[1]), ARRAY(arrays[2]), ARRAY(arrays[3]),
+                                    ARRAY(arrays[4]), ARRAY(arrays[5]), ARRAY(arrays[6])));
     for (size_t column = 0; column < AC_COUNT(arrays); column++)
         ac_buffer_free(&arrays[column].buffer);
     return any;

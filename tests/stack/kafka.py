@@ -121,6 +121,7 @@ class Kafka:
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
             "log.cleaner.dedupe.buffer.size": 8 << 20,
+            "log.cleaner.backoff.ms": 1000,
         }
 
     def init(self, properties=None, format_arguments=()):

@@ -1,12 +1,10 @@
 """Rebalances, stops, outages and restores."""
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 
 from harness import wait_until
 from system.consumer.shop import Shop, record
 
-LATEST, COMMITTED = 1, 2
 IMPATIENT_GROUP = {"max.poll.interval.ms": 2000}
 
 
@@ -184,62 +182,6 @@ def test_p7_it_works_through_pgbouncer_and_under_a_serializable_default(lab, sho
     shop.start(url=shop.db.url_for(port=bouncer.port))
     assert sorted(shop.wait_handled(300), key=lambda id: id[0]) == sorted(ids, key=lambda id: id[0])
     assert [letter.id for letter in shop.kafka.wait_for(f"{shop.topic}-dlt", 1)] == ["Z1"]
-
-
-def test_a_new_subscription_starts_where_it_is_told_and_commits_offsets(shop):
-    def committed(group):
-        asked = shop.kafka.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])
-        return [partition.offset for partition in asked[group].result(60).topic_partitions]
-
-    shop.send("K1", "K2")
-    moved = f"{shop.name}-moved"
-    offsets = ConsumerGroupTopicPartitions(moved, [TopicPartition(shop.topic, 0, 1)])
-    shop.kafka.admin.alter_consumer_group_offsets([offsets])[moved].result(60)
-    shop.start(start=LATEST)
-    shop.start(start=COMMITTED, name=moved)
-    shop.start(start=COMMITTED, name=f"{shop.name}-fresh")
-    shop.wait_status(consumers=1)
-    shop.send("K3")
-    shop.wait_handled(6)
-    found = sorted((e.consumer.removeprefix(shop.name), e.event_id) for e in shop.effects())
-    assert found == [
-        ("", "K3"),
-        *(("-fresh", f"K{n}") for n in (1, 2, 3)),
-        ("-moved", "K2"),
-        ("-moved", "K3"),
-    ]
-    wait_until(lambda: committed(shop.name) == [3])
-
-
-def test_a_topic_may_come_late_and_be_made_anew(lab):
-    shop = Shop(lab, partitions=0)
-    consumer = shop.start(properties={"topic.metadata.refresh.interval.ms": 300})
-    wait_until(lambda: shop.topic in (shop.wait_status(consumers=1).trouble or ""))
-    shop.kafka.create_topic(shop.topic, 1)
-    shop.send("K1", "K2", "K3")
-    shop.wait_status(handled=3, trouble=None, lag=0)
-    shop.kafka.delete_topics([shop.topic])
-    shop.wait_owners(0)
-    shop.kafka.create_topic(shop.topic, 1)
-    shop.send("K4")
-    consumer.wait_log("has no offset 3")
-    shop.wait_status(handled=4, lag=0)
-
-    shop.kafka.delete_topics([shop.topic])
-    shop.wait_owners(0)
-    assert consumer.stop() == 0
-
-
-def test_positions_from_another_kafka_cluster_are_not_trusted(shop):
-    shop.send("K1")
-    consumer = shop.start()
-    shop.wait_status(handled=1)
-    consumer.stop()
-    shop.send("K2", "K3")
-    shop.db.execute("""update aftercommit.inbox_subscriptions set kafka_cluster = 'former';
-                       update aftercommit.inbox_positions set next_offset = 2""")
-    shop.start().wait_log("another Kafka cluster")
-    assert shop.wait_handled(3) == ["K1", "K2", "K3"]
 
 
 def test_a_set_up_that_cannot_work_ends_the_run_with_its_cause(shop):

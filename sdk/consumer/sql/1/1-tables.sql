@@ -43,6 +43,11 @@ create table aftercommit.inbox_positions (
   next_offset bigint, -- Everything before it is handled or parked. Null until something was read.
   started_offset bigint not null default 0, -- An event before it may have been attempted.
   end_offset bigint,
+  -- The last record read, a hash of its id and timestamp, and the latest timestamp of any before it. They tell
+  -- whether the topic was made anew.
+  landmark_offset bigint,
+  landmark_fingerprint bigint not null default 0,
+  newest_timestamp_ms bigint not null default 0,
   -- Everything that Kafka held at `caught_up_at` lies before next_offset. The goal is the next such moment.
   caught_up_at timestamptz not null default now(),
   goal_offset bigint,

@@ -92,7 +92,7 @@ end $$;
 create function aftercommit.inbox_acquire(_subscription int, _consumer text, _cluster text, _topics text[],
                                           _partitions int[])
 returns table (new_epoch bigint, other_cluster boolean, created_ms bigint, position_id int, next_at bigint,
-               started_at bigint)
+               started_at bigint, landmark_at bigint, fingerprint bigint, newest_ms bigint)
 language plpgsql as $$
 declare
   _positions int[];
@@ -134,7 +134,8 @@ begin
   perform aftercommit.inbox_unload(_positions, true);
 
   return query
-    select new_epoch, other_cluster, created_ms, p.id, coalesce(p.next_offset, -1), p.started_offset
+    select new_epoch, other_cluster, created_ms, p.id, coalesce(p.next_offset, -1), p.started_offset,
+           coalesce(p.landmark_offset, -1), p.landmark_fingerprint, p.newest_timestamp_ms
     from unnest(coalesce(_positions, '{null}')) with ordinality i(id, n)
     left join aftercommit.inbox_positions p on p.id = i.id order by i.n;
 end $$;
@@ -158,15 +159,19 @@ begin
 end $$;
 
 -- Negative offsets are unknown.
-create function aftercommit.inbox_advance(_positions int[], _next bigint[], _started bigint[], _end bigint[])
+create function aftercommit.inbox_advance(_positions int[], _next bigint[], _started bigint[], _end bigint[],
+                                          _landmarks bigint[], _fingerprints bigint[], _newest_ms bigint[])
 returns void language plpgsql as $$
 declare
   i record;
 begin
-  for i in select id, case when next >= 0 then next end as next, started, case when last >= 0 then last end as last
-           from unnest(_positions, _next, _started, _end) u(id, next, started, last) loop
+  for i in select id, case when next >= 0 then next end as next, started, case when last >= 0 then last end as last,
+                  nullif(landmark, -1) as landmark, fingerprint, newest_ms
+           from unnest(_positions, _next, _started, _end, _landmarks, _fingerprints, _newest_ms)
+             u(id, next, started, last, landmark, fingerprint, newest_ms) loop
     update aftercommit.inbox_positions p
     set next_offset = i.next, started_offset = i.started, end_offset = coalesce(i.last, p.end_offset),
+        landmark_offset = i.landmark, landmark_fingerprint = i.fingerprint, newest_timestamp_ms = i.newest_ms,
         caught_up_at = case when i.next >= i.last then now()
                             when i.next >= p.goal_offset then p.goal_at else p.caught_up_at end,
         goal_offset = case when p.goal_offset is null or i.next >= p.goal_offset then i.last else p.goal_offset end,
