@@ -11,6 +11,7 @@ import pytest
 from harness.build import generate_stubs
 from harness.kafka import KafkaClient
 from harness.lab import Lab
+from harness.manual import Desk
 from stack.servers import Stack
 
 STACK = "AFTERCOMMIT_TEST_STACK"
@@ -73,6 +74,11 @@ def migrated(lab):
     sidecar = lab.sidecar(start=False)
     sidecar.cli("migrate")
     return sidecar
+
+
+@pytest.fixture
+def desk(lab):
+    return Desk(lab)
 
 
 @pytest.hookimpl(wrapper=True)

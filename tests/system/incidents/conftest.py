@@ -1,0 +1,15 @@
+import pytest
+
+from system.incidents.shop import TABLES
+
+
+@pytest.fixture
+def db(lab):
+    lab.db.execute(TABLES)
+    return lab.db
+
+
+@pytest.fixture
+def topic(desk):
+    """Creates a topic with one partition, so that its order is total."""
+    return lambda name: desk.lab.kafka.create_topic(desk.topic(name), 1)
