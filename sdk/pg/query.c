@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "pg/connect.h"
+#include "pg/value.h"
 
 static ac_status fail_connection(PGconn *conn, const char *cause, ac_error *error) {
     ac_fail(error, AC_RETRY, "lost the connection to PostgreSQL: %.*s", (int)strcspn(cause, "\n"), cause);
@@ -126,8 +127,11 @@ static bool send_statement(PGconn *conn, const ac_pg_statement *statement) {
         sizes[i] = (int)value->bytes.size;
         formats[i] = value->form == AC_PG_AS_BINARY;
     }
-    int sent = PQsendQueryParams(conn, statement->sql, (int)count, NULL, values, sizes, formats,
-                                 statement->binary_rows);
+    int binary = statement->binary_rows;
+    int sent =
+        statement->name
+            ? PQsendQueryPrepared(conn, statement->name, (int)count, values, sizes, formats, binary)
+            : PQsendQueryParams(conn, statement->sql, (int)count, NULL, values, sizes, formats, binary);
     free((void *)values);
     return sent;
 }
@@ -157,6 +161,22 @@ ac_status ac_pg_transact(PGconn *conn, const ac_pg_statement *statement, int64_t
     if (PQtransactionStatus(conn) == PQTRANS_INERROR && ac_pg_script(conn, "rollback", deadline_ms, &ignored))
         ac_pg_abandon(conn);
     return status;
+}
+
+ac_status ac_pg_is_direct(PGconn *conn, int64_t deadline_ms, bool *direct, ac_error *error) {
+    PGresult *rows;
+    AC_TRY(ac_pg_run(conn, AC_PG_PLAIN("select pg_backend_pid()"), deadline_ms, &rows, error));
+    /* A pooler makes up the process id that it gives its client. */
+    *direct = ac_pg_int(rows, 0, 0) == PQbackendPID(conn);
+    PQclear(rows);
+    return AC_OK;
+}
+
+ac_status ac_pg_prepare(PGconn *conn, const char *name, const char *sql, int64_t deadline_ms,
+                        ac_error *error) {
+    if (!PQsendPrepare(conn, name, sql, 0, NULL))
+        return fail_connection(conn, PQerrorMessage(conn), error);
+    return take_results(conn, deadline_ms, NULL, error);
 }
 
 void ac_pg_queue(PGconn *conn, const ac_pg_statement *statement) {

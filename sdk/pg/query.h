@@ -1,5 +1,6 @@
 /* Running SQL with a deadline. A connection whose deadline passes, or whose server has become read-only, is
- * abandoned (see pg/connect.h). Nothing here leaves session state, so it all works through PgBouncer. */
+ * abandoned (see pg/connect.h). Only ac_pg_prepare() leaves session state, so the rest works through
+ * PgBouncer. */
 #pragma once
 
 #include <libpq-fe.h>
@@ -24,6 +25,7 @@ typedef struct {
     const ac_pg_value *values;
     size_t count;
     bool binary_rows;
+    const char *name; /* If set, it runs as prepared by ac_pg_prepare(). */
 } ac_pg_statement;
 
 /* AC_PG_SQL("select $1", AC_PG_INT(1)) is a pointer to a statement that lives as long as the enclosing block.
@@ -33,7 +35,7 @@ typedef struct {
 #define AC_PG_PLAIN(text) (&(ac_pg_statement){.sql = (text)})
 #define AC_PG_STATEMENT(binary, sql, ...)                                                                    \
     (&(ac_pg_statement){sql, (ac_pg_value[]){__VA_ARGS__},                                                   \
-                        sizeof((ac_pg_value[]){__VA_ARGS__}) / sizeof(ac_pg_value), binary})
+                        sizeof((ac_pg_value[]){__VA_ARGS__}) / sizeof(ac_pg_value), binary, NULL})
 
 /* Turns a failed result into an error. */
 AC_MUST_USE ac_status ac_pg_check(PGconn *conn, const PGresult *result, ac_error *error);
@@ -50,6 +52,11 @@ AC_MUST_USE ac_status ac_pg_script(PGconn *conn, const char *sql, int64_t deadli
  */
 AC_MUST_USE ac_status ac_pg_transact(PGconn *conn, const ac_pg_statement *statement, int64_t deadline_ms,
                                      PGresult **rows, ac_error *error);
+
+/* Whether no pooler is in between, so that the session's state lasts. */
+AC_MUST_USE ac_status ac_pg_is_direct(PGconn *conn, int64_t deadline_ms, bool *direct, ac_error *error);
+AC_MUST_USE ac_status ac_pg_prepare(PGconn *conn, const char *name, const char *sql, int64_t deadline_ms,
+                                    ac_error *error);
 
 /* A pipeline: queue statements, sync, take results in order, then finish. A failure to queue shows in the
  * results. After a failed statement, those up to the next sync fail too. */

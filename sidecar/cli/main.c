@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -58,6 +59,9 @@ static int dispatch(char **arguments, setting_store *store, ac_error *error) {
 }
 
 int main(int count, char **arguments) {
+    /* librdkafka allocates a dozen small blocks per record, and merging glibc's fast bins costs more than
+     * they save. */
+    mallopt(M_MXFAST, 0);
     (void)count;
     (void)signal(SIGPIPE, SIG_IGN);
     setting_store store = {0};

@@ -16,7 +16,7 @@ enum {
     CAUTIOUS_PAGE_ROWS = 250,
     PAGE_TARGET_BYTES = 3 << 19,
     /* Under a backlog, a Kafka transaction takes pages for this long. */
-    TRANSACTION_MS = 250,
+    TRANSACTION_MS = 500,
     /* After this long without events, a cheaper question comes before each read. */
     IDLE_AFTER_MS = 10,
     /* What a stop keeps of its time for handing over the lease. */

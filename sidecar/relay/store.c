@@ -47,6 +47,9 @@ ac_status store_check_durable(store *self, ac_error *error) {
 }
 
 static ac_status reconnect(store *self, ac_error *error) {
+    if (ac_pg_is_usable(self->conn))
+        return AC_OK;
+    self->prepared = false;
     AC_TRY(ac_pg_reconnect(&self->owner->database, AC_PG_PRIMARY, "aftercommit relay", &self->conn, error));
     PQsetNoticeReceiver(self->conn, on_notice, self);
     return AC_OK;
@@ -107,7 +110,7 @@ ac_status store_take_lease(store *self, const outbox_state *seen, term *granted,
     PQclear(rows);
     self->current = *granted;
     store_drop_floor(self);
-    return AC_OK;
+    return granted->no ? store_prepare(self, error) : AC_OK;
 }
 
 ac_status store_check_lease(store *self, ac_error *error) {

@@ -27,9 +27,8 @@ ac_status store_raise_floor(store *self, int64_t *floor, ac_error *error) {
     if (!self->floor.settled && ac_now_ms() - self->floor.checked_ms >= FLOOR_INTERVAL_MS) {
         PGresult *rows;
         AC_TRY(store_call(self,
-                          AC_PG_SQL("select * from aftercommit.raise_floor($1, $2, $3)",
-                                    AC_PG_INT(self->floor.position), AC_PG_INT(self->floor.candidate),
-                                    AC_PG_TEXT(self->floor.holders)),
+                          STORE_PLANNED(self, PLAN_RAISE_FLOOR, AC_PG_INT(self->floor.position),
+                                        AC_PG_INT(self->floor.candidate), AC_PG_TEXT(self->floor.holders)),
                           &rows, error));
         store_drop_floor(self);
         self->floor.position = ac_pg_int(rows, 0, 0);
@@ -43,13 +42,28 @@ ac_status store_raise_floor(store *self, int64_t *floor, ac_error *error) {
     return AC_OK;
 }
 
-ac_status store_has_work(store *self, const position *after, bool *work, ac_error *error) {
+/* A settled floor stays so until someone takes a position, which is the cheapest question there is. */
+static ac_status watch_position(store *self, bool *work, ac_error *error) {
     PGresult *rows;
-    AC_TRY(ac_pg_run(self->conn,
-                     AC_PG_SQL("select aftercommit.has_work($1, $2)", AC_PG_INT(after->last.batch),
-                               AC_PG_INT(self->floor.position)),
+    AC_TRY(ac_pg_run(self->conn, store_planned(self, PLAN_POSITION, AC_PG_PLAIN(NULL)),
                      store_deadline_ms(self), &rows, error));
-    *work = after->last.index || ac_pg_bool(rows, 0, 0);
+    *work = ac_pg_int(rows, 0, 0) != self->floor.position;
+    self->floor.settled = !*work;
+    PQclear(rows);
+    return AC_OK;
+}
+
+ac_status store_has_work(store *self, const position *after, bool *work, ac_error *error) {
+    if (self->floor.settled && ac_left_ms(self->idle_until_ms))
+        return watch_position(self, work, error);
+    PGresult *rows;
+    AC_TRY(ac_pg_run(
+        self->conn,
+        STORE_PLANNED(self, PLAN_IDLE_MS, AC_PG_INT(after->last.batch), AC_PG_INT(self->floor.position)),
+        store_deadline_ms(self), &rows, error));
+    int64_t idle_ms = after->last.index ? 0 : ac_pg_int(rows, 0, 0);
+    self->idle_until_ms = ac_now_ms() + idle_ms;
+    *work = !idle_ms;
     PQclear(rows);
     return AC_OK;
 }
@@ -60,18 +74,18 @@ void store_request_page(store *self, const position *after, const position *publ
     int max_txns = inside || !max_rows ? 0 : max_rows - 1;
     self->request.after = *after;
     self->request.max_rows = max_rows;
-    ac_pg_queue_transaction(
-        self->conn,
-        AC_PG_SQL("select * from aftercommit.advance($1, $2, $3, $4, $5, $6, $7, $8)", STORE_TERM(self),
-                  AC_PG_INT(after->last.batch), AC_PG_TEXT(after->batch_id),
-                  AC_PG_INT(published->last.index ? 0 : published->last.batch), AC_PG_INT(published->total),
-                  AC_PG_INT(self->floor.position), AC_PG_INT(max_txns)));
     ac_pg_queue_transaction(self->conn,
-                            AC_PG_BINARY_SQL("select * from aftercommit.read_page($1, $2, $3, $4, $5)",
-                                             AC_PG_INT(after->last.batch + !inside),
-                                             AC_PG_INT(inside ? after->last.index : 1),
-                                             AC_PG_INT(inside ? after->last.n : 0), AC_PG_INT(max_rows),
-                                             AC_PG_INT(PAGE_MAX_BYTES)));
+                            STORE_PLANNED(self, PLAN_ADVANCE, STORE_TERM(self), AC_PG_INT(after->last.batch),
+                                          AC_PG_TEXT(after->batch_id),
+                                          AC_PG_INT(published->last.index ? 0 : published->last.batch),
+                                          AC_PG_INT(published->total), AC_PG_INT(self->floor.position),
+                                          AC_PG_INT(max_txns)));
+    ac_pg_queue_transaction(self->conn,
+                            store_planned(self, PLAN_READ_PAGE,
+                                          AC_PG_BINARY_SQL(NULL, AC_PG_INT(after->last.batch + !inside),
+                                                           AC_PG_INT(inside ? after->last.index : 1),
+                                                           AC_PG_INT(inside ? after->last.n : 0),
+                                                           AC_PG_INT(max_rows), AC_PG_INT(PAGE_MAX_BYTES))));
     ac_pg_sync(self->conn);
 }
 

@@ -8,7 +8,9 @@ struct store {
     const sidecar *owner;
     const char *sidecar_id;
     PGconn *conn;
+    bool prepared; /* By store_prepare(), on this connection. */
     bool wait_cancelled;
+    int64_t idle_until_ms; /* Until then, only a commit is looked for. */
     term current;
     struct {
         int64_t position;
@@ -33,3 +35,11 @@ AC_MUST_USE ac_status store_call(store *self, const ac_pg_statement *statement, 
 AC_MUST_USE ac_status store_check_durable(store *self, ac_error *error);
 void store_copy_text(const PGresult *rows, int column, char *text, size_t size);
 void store_drop_floor(store *self);
+
+typedef enum { PLAN_POSITION, PLAN_IDLE_MS, PLAN_RAISE_FLOOR, PLAN_ADVANCE, PLAN_READ_PAGE } store_plan;
+
+/* At the start of each term, so that none is stuck with what a migration has outdated. */
+AC_MUST_USE ac_status store_prepare(store *self, ac_error *error);
+/* Fills in the statement's text or name, and returns it. */
+const ac_pg_statement *store_planned(const store *self, store_plan plan, ac_pg_statement *statement);
+#define STORE_PLANNED(self, plan, ...) store_planned(self, plan, AC_PG_SQL(NULL, __VA_ARGS__))

@@ -7,7 +7,6 @@
 
 #include "base/clock.h"
 #include "pg/query.h"
-#include "pg/value.h"
 
 enum { PLAN_LIFE_MS = 1000, PLAN_MAX_BYTES = 8192, IDLE_LIFE_MS = 60000 };
 
@@ -19,17 +18,15 @@ static void close_session(session *self) {
 
 static ac_status open_session(session_pool *pool, int64_t deadline_ms, session **opened, ac_error *error) {
     PGconn *conn;
-    PGresult *rows;
+    bool direct;
     AC_TRY(ac_pg_connect(pool->database, AC_PG_PRIMARY, "aftercommit rpc", &conn, error));
-    if (ac_pg_run(conn, AC_PG_PLAIN("select pg_backend_pid()"), deadline_ms, &rows, error) != AC_OK) {
+    if (ac_pg_is_direct(conn, deadline_ms, &direct, error) != AC_OK) {
         PQfinish(conn);
         return error->status;
     }
     *opened = ac_alloc(1, sizeof **opened);
     (*opened)->conn = conn;
-    /* A pooler makes up the process id that it gives its client. */
-    (*opened)->direct = ac_pg_int(rows, 0, 0) == PQbackendPID(conn);
-    PQclear(rows);
+    (*opened)->direct = direct;
     return AC_OK;
 }
 

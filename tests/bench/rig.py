@@ -25,6 +25,7 @@ POSTGRES = {
     "shared_buffers": "2GB",
     "wal_level": "logical",
     "wal_buffers": "64MB",
+    "min_wal_size": "4GB",
     "max_wal_size": "16GB",
     "checkpoint_timeout": "1h",
     "logical_decoding_work_mem": "1GB",

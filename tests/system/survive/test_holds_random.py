@@ -208,3 +208,22 @@ def test_p4_p5_p6_random_holds_keep_each_key_whole_and_in_order(db, source, migr
         print("seed", seed)
         troubles |= run(connection, [source, f"{source}.other"], seed, steps=100).troubled
     assert {type(trouble) for trouble in troubles} == {str, tuple}, "both topics and keys were to be held"
+
+
+def test_p5_a_hold_is_retried_only_once_every_earlier_batch_is_done(db, source, migrated):
+    """Were the open batch read again, a later refusal could park its events behind ones that have left."""
+    world = World(db.connect(), [source], seed=1)
+    world.stormy = False
+    world.bad_events.add(db.emit(source, "bad"))
+    world.emitted = {id: (source, "bad") for id in world.bad_events}
+    while world.row("select count(*) from aftercommit.parked") == (0,):
+        world.step()
+    world.reschedule_holds(share_due=0)
+    db.emit(source, "good")
+    _, in_flight = world.read(world.cursor)
+    world.reschedule_holds(share_due=1)
+    while in_flight.index:
+        _, in_flight = world.read(in_flight)
+    assert world.read(in_flight) is None
+    world.cursor = in_flight
+    assert [event.id for event in world.read(in_flight)[0]] == list(world.bad_events)

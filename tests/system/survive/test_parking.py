@@ -184,12 +184,16 @@ def test_p4_a_crash_while_parking_or_retrying_changes_nothing(lab, db, kafka, so
     )
     sidecar.cli("migrate")
 
+    def request(call):
+        is_prepared = call in ("advance", "read_page")
+        return (f"\0{call}\0" if is_prepared else f".{call}(").encode()
+
     def crash_at(call, after=None):
         def arm():
-            proxy.on_request(f".{call}(".encode(), lambda: sidecar.kill())
+            proxy.on_request(request(call), lambda: sidecar.kill())
 
         if after and after != call:
-            proxy.on_request(f".{after}(".encode(), arm)
+            proxy.on_request(request(after), arm)
         else:
             arm()
         sidecar.start(ready=False)

@@ -24,16 +24,35 @@ begin
   end if;
 end $$;
 
--- Whether advance() would find anything to do after batch `last`. This is all that an idle relay runs.
-create function aftercommit.has_work(last bigint, floor bigint) returns boolean
+-- The newest batch and the newest done one, the first stamp, and when the next delayed event and the next retry are due.
+create function aftercommit.outlook(floor bigint)
+returns table (newest bigint, was_done bigint, first_pos bigint, delayed_at timestamptz, retry_at timestamptz)
+language sql stable
+begin atomic
+  select (select no from aftercommit.batch order by no desc limit 1),
+         (select no from aftercommit.batch where published_at is not null order by no desc limit 1),
+         (select pos from aftercommit.stamp where pos > floor order by pos limit 1),
+         (select deliver_at from aftercommit.delayed order by deliver_at limit 1),
+         (select retry_at from aftercommit.hold where not paused order by retry_at limit 1);
+end;
+
+-- How long the relay, which has read batch `last`, need look for nothing but new commits; 0 if there is work.
+create function aftercommit.idle_ms(last bigint, floor bigint) returns int
 language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
+declare
+  -- This long at most, a new delayed event or an operator's command goes unnoticed.
+  until timestamptz := now() + interval '200 ms';
+  ahead record;
 begin
-  return (select max(no) from aftercommit.batch) <> last
-      or (exists (select from aftercommit.stamp where pos > floor)
-          or exists (select from aftercommit.delayed where deliver_at <= now())
-          or exists (select from aftercommit.hold where not paused and retry_at <= now()))
-         and not (select paused from aftercommit.outbox limit 1);
+  select newest, first_pos, delayed_at, retry_at into ahead from aftercommit.outlook(floor);
+  until := least(until, ahead.delayed_at, ahead.retry_at, case when ahead.first_pos is not null then now() end);
+  if ahead.newest <> last then
+    return 0;
+  elsif until > now() then
+    return ceil(extract(epoch from until - now()) * 1000);
+  end if;
+  return (select paused::int from aftercommit.outbox limit 1);
 end $$;
 
 -- One step of the relay, which has read batch `last` to its end unless `max_txns` is 0. Marks the batches up to
@@ -44,41 +63,48 @@ returns table (next bigint, next_id text, "full" boolean)
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
-  was_done bigint := aftercommit.last_done();
+  ahead record;
+  due boolean;
+  bound bigint;
   retried bigint;
 begin
-  perform from aftercommit.batch where no = last and id = last_id;
+  select o.*, (select paused from aftercommit.outbox limit 1) as paused
+  into ahead from aftercommit.outlook(floor) o, aftercommit.batch b where b.no = last and b.id = last_id;
   if not found then
     raise 'the database has lost batch %', last using errcode = 'AC101';
   end if;
-  if done > was_done then
+  due := max_txns > 0 and (ahead.newest <> last or not ahead.paused and (
+           ahead.first_pos is not null or least(ahead.delayed_at, ahead.retry_at, 'infinity') <= now()));
+  if due or done > ahead.was_done then
     perform aftercommit.hold_lease(term, term_id);
+  end if;
+  if done > ahead.was_done then
     update aftercommit.batch set published_at = clock_timestamp(), total = done_total
-    where no > was_done and no <= done;
+    where no > ahead.was_done and no <= done;
   end if;
-  if max_txns = 0 or not aftercommit.has_work(last, floor) then
+  if not due then
     -- The cursor in Kafka makes up for a lost mark.
-    perform set_config('synchronous_commit', 'off', true);
+    set local synchronous_commit = off;
     return;
   end if;
-  perform aftercommit.hold_lease(term, term_id), aftercommit.commit_durably();
-  return query select no, id, true from aftercommit.batch where no > last order by no limit 1;
-  if found then
+  perform aftercommit.commit_durably();
+  if ahead.newest <> last then
+    return query select no, id, true from aftercommit.batch where no > last order by no limit 1;
     return;
   end if;
-  if done = last and exists (select from aftercommit.hold where not paused and retry_at <= now()) then
+  if done = last and ahead.retry_at <= now() then
     retried := aftercommit.release_holds();
   end if;
-  if exists (select from aftercommit.delayed where deliver_at <= now()) then
+  if ahead.delayed_at <= now() then
     perform aftercommit.release_delayed();
   end if;
+  -- Every stamp below this that one snapshot sees is taken, so none can pass one that committed before it.
+  bound := coalesce(ahead.first_pos, aftercommit.horizon()) + max_txns;
   return query
     with taken as (
       delete from aftercommit.stamp
-      where ctid = any (array(
-        select ctid from aftercommit.stamp
-        -- Asked again in this snapshot, so that nothing committed after a pause slips through.
-        where pos > floor and not (select paused from aftercommit.outbox limit 1) order by pos limit max_txns))
+      -- Asked again in this snapshot, so that nothing committed after a pause slips through.
+      where pos > floor and pos < bound and not (select paused from aftercommit.outbox limit 1)
       returning pos, began, txn, at)
     insert into aftercommit.batch (no, first_pos, first_at, began, txns)
     select last + 1, min(pos), min(at), array_agg(began), array_agg(txn)
@@ -87,7 +113,7 @@ begin
           select * from taken
           order by pos nulls first) t
     having count(*) > 0
-    returning no, id, cardinality(txns) >= max_txns;
+    returning no, id, coalesce(pg_sequence_last_value('aftercommit.position') >= bound, false);
 end $$;
 
 -- Raises the position at or below which no stamp is left, so that dead stamps need not be walked over.
@@ -110,7 +136,7 @@ begin
   elsif current && (holders || 'prepared'::text) then
     return;
   end if;
-  floor := least(greatest(floor, candidate), (select min(pos) - 1 from aftercommit.stamp where pos > floor));
+  floor := least(greatest(floor, candidate), (select first_pos - 1 from aftercommit.outlook(floor)));
   candidate := taken;
   holders := current;
 end $$;
