@@ -4,5 +4,4 @@
 source "$(dirname "$0")/lib.sh"
 
 build_folder build bench-consumer
-need_python
-AFTERCOMMIT_TEST_BUILD=build PYTHONPATH=$ROOT/tests exec python "$ROOT/tests/bench/consumer/measure.py" "$@"
+AFTERCOMMIT_TEST_BUILD=build run_module bench.consumer.measure "$@"

@@ -4,5 +4,4 @@
 source "$(dirname "$0")/lib.sh"
 
 build_folder build bench
-need_python
-AFTERCOMMIT_TEST_BUILD=build PYTHONPATH=$ROOT/tests exec python -m bench "$@"
+AFTERCOMMIT_TEST_BUILD=build run_module bench "$@"

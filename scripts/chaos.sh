@@ -5,5 +5,4 @@ source "$(dirname "$0")/lib.sh"
 
 export AFTERCOMMIT_TEST_BUILD=${AFTERCOMMIT_TEST_BUILD:-build}
 build_folder "$AFTERCOMMIT_TEST_BUILD"
-need_python
-PYTHONPATH=$ROOT/tests exec python -m chaos "$@"
+run_module chaos "$@"

@@ -84,6 +84,12 @@ need_python() {
     export PATH=$venv/bin:$PATH
 }
 
+# run_module MODULE ARGUMENTS...: becomes a Python program of tests/.
+run_module() {
+    need_python
+    PYTHONPATH=$ROOT/tests exec python -m "$@"
+}
+
 fill_jars() {
     mvn --batch-mode --quiet -f "$2" -DoutputDirectory="$1" -DincludeScope=runtime \
         org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies

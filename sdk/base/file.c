@@ -6,8 +6,7 @@
 
 #include "base/text.h"
 
-ac_status ac_file_read(const char *path, ac_buffer *content, ac_error *error) {
-    FILE *file = fopen(path, "rbe");
+ac_status ac_file_drain(FILE *file, const char *path, size_t max_bytes, ac_buffer *content, ac_error *error) {
     if (!file)
         return ac_fail(error, AC_FATAL, "could not open \"%s\": %s", path, strerror(errno));
     char chunk[4096];
@@ -15,14 +14,19 @@ ac_status ac_file_read(const char *path, ac_buffer *content, ac_error *error) {
     do {
         size = fread(chunk, 1, sizeof chunk, file);
         ac_buffer_add(content, chunk, size);
-    } while (size == sizeof chunk && content->size <= AC_FILE_MAX_BYTES);
+    } while (size == sizeof chunk && content->size <= max_bytes);
     ac_status status = AC_OK;
     if (ferror(file))
         status = ac_fail(error, AC_FATAL, "could not read \"%s\": %s", path, strerror(errno));
-    else if (content->size > AC_FILE_MAX_BYTES)
-        status = ac_fail(error, AC_FATAL, "could not read \"%s\": it is larger than 1 MiB", path);
+    else if (content->size > max_bytes)
+        status = ac_fail(error, AC_FATAL, "could not read \"%s\": it is larger than %zu MiB", path,
+                         max_bytes >> 20);
     (void)fclose(file);
     return status;
+}
+
+ac_status ac_file_read(const char *path, ac_buffer *content, ac_error *error) {
+    return ac_file_drain(fopen(path, "rbe"), path, AC_FILE_MAX_BYTES, content, error);
 }
 
 bool ac_secret_is_set(ac_secret secret) {

@@ -82,6 +82,14 @@ bool ac_parse_int(const char *text, int64_t *number) {
     return errno == 0 && end != text && *end == '\0';
 }
 
+bool ac_has_shape(ac_bytes text, const char *shape) {
+    const uint8_t *bytes = text.data;
+    for (size_t i = 0; shape[i]; i++)
+        if (i == text.size || (shape[i] == 'x' ? !isxdigit(bytes[i]) : bytes[i] != shape[i]))
+            return false;
+    return true;
+}
+
 void ac_hex(const void *data, size_t size, char *hex) {
     for (const uint8_t *byte = data; size--; byte++) {
         *hex++ = "0123456789abcdef"[*byte >> 4];

@@ -18,5 +18,7 @@ void ac_scrub(char *text);
 char *ac_trim(char *text);
 /* Reads a whole decimal number. False for anything else. */
 bool ac_parse_int(const char *text, int64_t *number);
+/* Whether `text` begins like `shape`, in which an x stands for any hex digit. */
+bool ac_has_shape(ac_bytes text, const char *shape);
 /* Writes 2 * size digits and a NUL. */
 void ac_hex(const void *data, size_t size, char *hex);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/percent.h"
 #include "base/text.h"
 #include "client/trailers.h"
 
@@ -84,15 +85,9 @@ void ac_error_set_answer(ac_error *error, grpc_status_code code, const char *mes
 
 static void copy_trailer(const ac_grpc_call *call, const char *name, char *text, size_t size) {
     ac_bytes value = ac_grpc_metadata(call, name);
-    const char *encoded = value.data;
-    size_t used = 0;
-    for (size_t i = 0; i < value.size && used + 1 < size; i++) {
-        bool escaped = encoded[i] == '%' && i + 2 < value.size;
-        text[used++] =
-            escaped ? (char)strtol((char[]){encoded[i + 1], encoded[i + 2], 0}, NULL, 16) : encoded[i];
-        i += escaped ? 2 : 0;
-    }
-    text[used] = '\0';
+    char *decoded = ac_copy(value.data, value.size);
+    (void)snprintf(text, size, "%s", ac_percent_decode(decoded) ? decoded : "");
+    free(decoded);
 }
 
 int64_t ac_trailer_number(const ac_grpc_call *call, const char *name) {

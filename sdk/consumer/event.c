@@ -1,6 +1,5 @@
 #include "consumer/event.h"
 
-#include <ctype.h>
 #include <endian.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -46,10 +45,8 @@ static char *make_id(const ac_event *event) {
 
 static bool is_uuid(const char *text) {
     static const char shape[] = "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
-    for (size_t i = 0; i < sizeof shape; i++)
-        if (shape[i] == 'x' ? !isxdigit((unsigned char)text[i]) : text[i] != shape[i])
-            return false;
-    return true;
+    ac_bytes bytes = ac_text_bytes(text);
+    return bytes.size == strlen(shape) && ac_has_shape(bytes, shape);
 }
 
 static void read_attributes(block *own) {

@@ -31,7 +31,8 @@ void ac_policy_fail(const ac_consumer_options *options, ac_item *item, ac_verdic
         ac_item_set_reason(item, "the handler failed and gave no reason");
 }
 
-void ac_policy_postpone(ac_item *item, const char *reason) {
+/* Leaves it waiting without using an attempt. */
+static void postpone(ac_item *item, const char *reason) {
     ac_item_set_reason(item, reason);
     item->fate = AC_FATE_WAITING;
     item->delay_ms = -1;
@@ -42,7 +43,7 @@ void ac_policy_answer(const ac_consumer_options *options, ac_item *item, const a
     if (answer->presence == AC_PRESENT) {
         item->fate = answer->matches ? AC_FATE_OPEN : AC_FATE_SKIPPED_STATE;
     } else if (answer->presence == AC_NOT_YET) {
-        ac_policy_postpone(item, "not yet: the database that was asked is behind the event");
+        postpone(item, "not yet: the database that was asked is behind the event");
     } else if (answer->presence == AC_ABSENT && on_absent == AC_ON_ABSENT_SKIP) {
         item->fate = AC_FATE_SKIPPED_ABSENT;
     } else if (on_absent != AC_ON_ABSENT_DELIVER) {

@@ -7,8 +7,6 @@
 
 /* Uses up an attempt, and leaves the item waiting or dead. */
 void ac_policy_fail(const ac_consumer_options *options, ac_item *item, ac_verdict verdict);
-/* Leaves it waiting without using an attempt. */
-void ac_policy_postpone(ac_item *item, const char *reason);
 /* Acts on the existence check's answer. The item stays open if the handler should run. */
 void ac_policy_answer(const ac_consumer_options *options, ac_item *item, const ac_answer *answer);
 /* For an item back from the database, whose `attempts` include the one that `crashed` its consumer. */

@@ -1,11 +1,11 @@
 #include "consumer/store.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/host.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "consumer/columns.h"
@@ -54,13 +54,6 @@ ac_status ac_store_register(PGconn *conn, const ac_consumer *consumer, int *subs
                    PQuser(conn));
 }
 
-static char *name_process(void) {
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    ac_utf8_mend(host, strlen(host));
-    return ac_format("%s:%d", host, (int)getpid());
-}
-
 static void read_positions(const PGresult *rows, ac_tenure *tenure) {
     tenure->epoch = ac_pg_int(rows, 0, 0);
     for (size_t i = 0; i < tenure->track_count; i++) {
@@ -81,7 +74,9 @@ ac_status ac_store_acquire(PGconn *conn, const ac_consumer *consumer, ac_tenure 
         ac_pg_array_add(&topics, ac_text_bytes(tenure->tracks[i].topic));
         ac_pg_array_add_int(&partitions, tenure->tracks[i].partition);
     }
-    char *process = name_process();
+    char *host = ac_host_name();
+    char *process = ac_format("%s:%d", host, (int)getpid());
+    free(host);
     PGresult *rows;
     ac_status status = transact(conn,
                                 AC_PG_SQL("select * from aftercommit.inbox_acquire($1, $2, $3, $4, $5)",

@@ -1,6 +1,5 @@
 #include "grpc/address.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/host.h"
 #include "base/percent.h"
 #include "base/text.h"
 
@@ -53,9 +53,7 @@ bool ac_grpc_is_host_port(const char *address) {
 
 bool ac_grpc_is_loopback(const char *address) {
     char *host = ac_copy(address, strrchr(address, ':') - address);
-    struct in_addr ip;
-    bool loopback = strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
-                    (inet_pton(AF_INET, host, &ip) == 1 && ntohl(ip.s_addr) >> 24 == 127);
+    bool loopback = ac_host_is_loopback(host);
     free(host);
     return loopback;
 }

@@ -1,6 +1,5 @@
 #include "cli/operator.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <pwd.h>
@@ -10,12 +9,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "cli/print.h"
-#include "operate/status.h"
 
 enum {
-    MAX_INPUT_BYTES = 8388608,
+    MAX_INPUT_BYTES = 8 << 20,
     STATEMENT_TIMEOUT_MS = 600000,
     TERMINAL_PROGRESS_MS = 200,
     LOGGED_PROGRESS_MS = 2000
@@ -35,18 +35,7 @@ ac_status operator_take_ids(event_filter *filter, setting_list words, ac_error *
 
 ac_status operator_read(const char *path, ac_buffer *content, ac_error *error) {
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
-    if (!file)
-        return ac_fail(error, AC_FATAL, "could not open %s: %s", path, strerror(errno));
-    char block[BUFSIZ];
-    ac_buffer_add_text(content, "");
-    while (content->size <= MAX_INPUT_BYTES && !feof(file) && !ferror(file))
-        ac_buffer_add(content, block, fread(block, 1, sizeof block, file));
-    ac_status status =
-        ferror(file) ? ac_fail(error, AC_FATAL, "could not read %s: %s", path, strerror(errno)) : AC_OK;
-    (void)fclose(file);
-    if (content->size > MAX_INPUT_BYTES)
-        return ac_fail(error, AC_FATAL, "%s has more than %d bytes", path, MAX_INPUT_BYTES);
-    return status;
+    return ac_file_drain(file, path, MAX_INPUT_BYTES, content, error);
 }
 
 static void show_progress(int64_t done, int64_t total, const char *waiting_for) {
@@ -70,13 +59,13 @@ static void show_progress(int64_t done, int64_t total, const char *waiting_for) 
 }
 
 void operator_begin(session *self, const invocation *call, bool dry_run) {
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
+    char *host = ac_host_name();
     const struct passwd *user = getpwuid(getuid());
     if (user)
         (void)snprintf(actor, sizeof actor, "%s@%s", user->pw_name, host);
     else
         (void)snprintf(actor, sizeof actor, "%u@%s", getuid(), host);
+    free(host);
     ac_utf8_mend(actor, strlen(actor));
     session_init(self, call->settings, "aftercommit command", STATEMENT_TIMEOUT_MS);
     self->actor = actor;
@@ -96,31 +85,4 @@ int operator_end(session *self, ac_status status, json_t *answer, bool as_json,
         print(answer);
     json_decref(answer);
     return status == AC_OK ? EXIT_OK : EXIT_FAILED;
-}
-
-typedef switch_options options;
-
-const setting switch_flags[] = {
-    FLAG(TEXT, topic, "topic", "Only this topic. While it is paused its events are parked, in order."),
-    FLAG(TEXT, subscription, "subscription", "A subscription on this database, instead of publishing."),
-    FLAG_DRY_RUN,
-    FLAG_JSON,
-};
-
-static void print_switch(const json_t *answer) {
-    if (json_flag_at(answer, "changed"))
-        print_line("%s: %s.", json_flag_at(answer, "dry_run") ? "Would" : "Done",
-                   json_shown_at(answer, "change"));
-    else
-        print_line("Nothing to do: it is %s paused.",
-                   strcmp(json_shown_at(answer, "action"), "pause") == 0 ? "already" : "not");
-}
-
-int operator_switch(const invocation *call, bool pausing, ac_error *error) {
-    const options *chosen = call->options;
-    session self;
-    operator_begin(&self, call, chosen->dry_run);
-    json_t *answer = NULL;
-    ac_status status = operate_switch(&self, pausing, chosen->topic, chosen->subscription, &answer, error);
-    return operator_end(&self, status, answer, chosen->json, print_switch);
 }

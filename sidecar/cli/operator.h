@@ -36,14 +36,3 @@ void operator_begin(session *self, const invocation *call, bool dry_run);
  * the answer. Returns EXIT_OK or EXIT_FAILED. */
 int operator_end(session *self, ac_status status, json_t *answer, bool as_json,
                  void (*print)(const json_t *));
-
-/* All of `pause` and `resume`. */
-typedef struct {
-    const char *topic;
-    const char *subscription;
-    bool dry_run;
-    bool json;
-} switch_options;
-
-extern const setting switch_flags[4];
-int operator_switch(const invocation *call, bool pausing, ac_error *error);

@@ -1,6 +1,7 @@
 #include "cli/print_event.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "cli/print.h"
@@ -64,7 +65,7 @@ static void print_parking(const json_t *event) {
         print_line("  next try: %s", print_time(json_text_at(event, "retry_at")).text);
 }
 
-void print_event(const json_t *event) {
+static void print_event(const json_t *event) {
     ac_buffer line = {0};
     add_heading(&line, event);
     print_line("%s", line.data);
@@ -84,4 +85,12 @@ void print_event(const json_t *event) {
         print_line("  payload: %s", line.data);
     }
     ac_buffer_free(&line);
+}
+
+void print_events(const json_t *answer) {
+    const json_t *events = json_at(answer, "events");
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        printf("%s", i ? "\n" : "");
+        print_event(json_array_get(events, i));
+    }
 }

@@ -1,6 +1,5 @@
 #include "http/client.h"
 
-#include <arpa/inet.h>
 #include <curl/curl.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -8,6 +7,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "base/host.h"
 #include "base/text.h"
 
 enum { CONNECT_TIMEOUT_MS = 5000, MAX_RETRY_AFTER_S = 24 * 3600, MAX_HEADER_BYTES = 64 << 10 };
@@ -83,13 +83,6 @@ bool http_is_header_value(ac_bytes value) {
     return true;
 }
 
-static bool is_loopback(const char *host) {
-    struct in_addr address;
-    if (inet_pton(AF_INET, host, &address) == 1)
-        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    return strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0;
-}
-
 static ac_status read_url(const char *url, bool *loopback, ac_error *error) {
     CURLU *parsed = curl_url();
     char *scheme = NULL;
@@ -98,7 +91,7 @@ static ac_status read_url(const char *url, bool *loopback, ac_error *error) {
                  curl_url_get(parsed, CURLUPART_SCHEME, &scheme, 0) == CURLUE_OK &&
                  curl_url_get(parsed, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
                  (strcmp(scheme, "http") == 0 || strcmp(scheme, "https") == 0);
-    *loopback = valid && is_loopback(host);
+    *loopback = valid && ac_host_is_loopback(host);
     curl_free(scheme);
     curl_free(host);
     curl_url_cleanup(parsed);

@@ -1,20 +1,13 @@
 #include "rpc/visit.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "kafka/cloudevent.h"
 
 static bool is_traceparent(ac_bytes value) {
-    const char *shape = "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx";
-    const uint8_t *bytes = value.data;
-    if (value.size < strlen(shape) || !ac_utf8_valid(value.data, value.size))
-        return false;
-    for (size_t i = 0; shape[i]; i++)
-        if (shape[i] == 'x' ? !isxdigit(bytes[i]) : bytes[i] != '-')
-            return false;
-    return true;
+    return ac_has_shape(value, "xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx") &&
+           ac_utf8_valid(value.data, value.size);
 }
 
 void visit_begin(visit *self, const ac_grpc_call *call) {

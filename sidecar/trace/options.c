@@ -1,11 +1,11 @@
 #include "trace/options.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "base/percent.h"
 #include "base/text.h"
 #include "http/client.h"
 
@@ -44,21 +44,6 @@ static int64_t number_variable(setting_store *store, const char *name, int64_t m
     return number_or(name, variable(store, name, ""), max, fallback);
 }
 
-static bool percent_decode(char *text) {
-    char *to = text;
-    for (const char *from = text; *from; from++, to++) {
-        *to = *from;
-        if (*from != '%')
-            continue;
-        if (!isxdigit((unsigned char)from[1]) || !isxdigit((unsigned char)from[2]))
-            return false;
-        *to = (char)strtol((char[]){from[1], from[2], '\0'}, NULL, 16);
-        from += 2;
-    }
-    *to = '\0';
-    return ac_utf8_valid(text, to - text);
-}
-
 static bool put_pair(setting_store *store, ac_pairs *pairs, const char *name, const char *value) {
     for (size_t i = 0; i < pairs->count; i++) {
         if (strcmp(pairs->items[i].name, name) == 0) {
@@ -77,7 +62,7 @@ bool trace_parse_pairs(setting_store *store, const char *text, ac_pairs *pairs) 
         if (!*ac_trim(value))
             continue;
         char *name = ac_trim(strsep(&value, "="));
-        if (!value || !*name || !percent_decode(name) || !percent_decode(ac_trim(value)) ||
+        if (!value || !*name || !ac_percent_decode(name) || !ac_percent_decode(ac_trim(value)) ||
             !put_pair(store, &read, name, value))
             return false;
     }

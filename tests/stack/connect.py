@@ -110,10 +110,5 @@ class Connect:
             "PUT", f"/connectors/{name}/config", {key: str(value) for key, value in settings.items()}
         )
 
-    def halt(self, name):
-        """Stops a connector, and keeps its settings and offsets."""
-        self.request("PUT", f"/connectors/{name}/stop")
-        wait_until(lambda: self.state(name) == ["STOPPED"], what=f"connector {name} to stop")
-
     def remove(self, name):
         self.request("DELETE", f"/connectors/{name}")

@@ -22,12 +22,8 @@ static const setting flags[] = {
     FLAG_JSON,
 };
 
-static void print_events(const json_t *answer) {
-    const json_t *events = json_at(answer, "events");
-    for (size_t i = 0; i < json_array_size(events); i++) {
-        printf("%s", i ? "\n" : "");
-        print_event(json_array_get(events, i));
-    }
+static void print_found(const json_t *answer) {
+    print_events(answer);
     if (json_flag_at(answer, "more"))
         printf("\nThere are more; raise --limit, or go back with --until.\n");
 }
@@ -44,7 +40,7 @@ static int run(const invocation *call, ac_error *error) {
     ac_status status = operate_events(&self, &query, chosen->timeout_ms, &answer, error);
     bool found = json_array_size(json_at(answer, "events"));
     bool complete = json_flag_at(answer, "complete");
-    if (operator_end(&self, status, answer, chosen->json, print_events) != EXIT_OK)
+    if (operator_end(&self, status, answer, chosen->json, print_found) != EXIT_OK)
         return EXIT_FAILED;
     if (!complete) {
         ac_fail(error, AC_RETRY, "time ran out before everything was searched");

@@ -1,7 +1,6 @@
 #include "operate/parked.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -60,14 +59,6 @@ static void print_list(const json_t *answer) {
         print_line("There are more; raise --limit, or narrow the filter.");
 }
 
-static void print_each(const json_t *answer) {
-    const json_t *events = json_at(answer, "events");
-    for (size_t i = 0; i < json_array_size(events); i++) {
-        printf("%s", i ? "\n" : "");
-        print_event(json_array_get(events, i));
-    }
-}
-
 static void print_mended(const json_t *answer) {
     const char *action = json_shown_at(answer, "action");
     bool dry_run = json_flag_at(answer, "dry_run");
@@ -91,7 +82,7 @@ static int list(const invocation *call, const event_filter *filter, bool in_full
     json_t *answer = NULL;
     ac_status status = operate_parked(&self, &query, &answer, error);
     bool found = json_array_size(json_at(answer, "events"));
-    int code = operator_end(&self, status, answer, chosen->json, in_full ? print_each : print_list);
+    int code = operator_end(&self, status, answer, chosen->json, in_full ? print_events : print_list);
     if (code != EXIT_OK || found || !in_full)
         return code;
     ac_fail(error, AC_REJECT, "no parked event matches");

@@ -1,7 +1,7 @@
-#include "cli/operator.h"
+#include "cli/switch.h"
 
 static int run(const invocation *call, ac_error *error) {
-    return operator_switch(call, true, error);
+    return switch_run(call, true, error);
 }
 
 const command pause_command = {

@@ -1,7 +1,7 @@
-#include "cli/operator.h"
+#include "cli/switch.h"
 
 static int run(const invocation *call, ac_error *error) {
-    return operator_switch(call, false, error);
+    return switch_run(call, false, error);
 }
 
 const command resume_command = {
