@@ -318,3 +318,13 @@ def test_p7_writes_need_no_kafka_and_a_slow_publish_is_no_failure(lab, db):
     assert waiting.result().publication == outbox_pb2.PUBLICATION_PENDING
     lab.sidecar()
     assert keys(lab.published()) == [1, 2]
+
+
+def test_an_idempotency_key_is_forgotten_only_after_its_retention(lab, db):
+    outbox = Outbox(lab.sidecar(rpc_idempotency_retention="1h", retention="1s"))
+    for key, age in {"old": "61 minutes", "young": "45 minutes"}.items():
+        outbox.commit(sql("select 1"), idempotency_key=key)
+        db.execute(f"update aftercommit.request set at = at - interval '{age}' where key = '{key}'")
+    wait_until(lambda: db.value("select count(*) from aftercommit.request") < 2, what="a key to expire")
+    assert outbox.commit(sql("select 1"), idempotency_key="young").replayed
+    assert not outbox.commit(sql("select 1"), idempotency_key="old").replayed
