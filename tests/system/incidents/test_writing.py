@@ -128,12 +128,12 @@ def test_incident_4_two_copies_of_a_request_meet_at_a_unique_key(lab, desk, db, 
     assert race(send_and_insert) == ["done", "refused"]
     assert tasks(1) == {"card.charge": 2, "stock.reserve": 2}
 
-    text = desk.local(block("incidents.md", "request-7"))
-    request = json_format.Parse(text, outbox_pb2.CommitRequest())
+    text = block("incidents.md", "request-7")
+    request = json_format.Parse(desk.local(text), outbox_pb2.CommitRequest())
     assert race(commit) == ["done", "replayed"]
     assert tasks(42) == {"card.charge": 1, "stock.reserve": 1}
 
-    request = json_format.Parse(text.replace("42", "43"), outbox_pb2.CommitRequest())
+    request = json_format.Parse(desk.local(text.replace("42", "43")), outbox_pb2.CommitRequest())
     request.ClearField("idempotency_key")
     assert race(commit) == ["ALREADY_EXISTS", "done"]
     assert tasks(43) == {"card.charge": 1, "stock.reserve": 1}
