@@ -6,16 +6,14 @@ RUN apt-get update && apt-get install -y --no-install-recommends grpc-proto
 FROM debian:13-slim AS build
 COPY --from=protos /usr/share/grpc-proto /usr/share/grpc-proto
 COPY . /source
-RUN /source/run package /packages
-
-FROM debian:13-slim
-COPY --from=build /packages /packages
-RUN apt-get update \
+RUN /source/run package /packages \
  && apt-get install -y --no-install-recommends /packages/aftercommit_*.deb ca-certificates \
- && rm -r /packages /var/lib/apt/lists/* \
- && install -d -o 65532 -g 65532 /var/run/aftercommit
+ && bash /source/deploy/fill-image.sh /image
+
+FROM scratch
+COPY --from=build /image /
 USER 65532:65532
-ENV AFTERCOMMIT_SOCKET=/var/run/aftercommit/rpc.sock AFTERCOMMIT_ADMIN_LISTEN=0.0.0.0:9464
+ENV PATH=/usr/bin AFTERCOMMIT_SOCKET=/var/run/aftercommit/rpc.sock AFTERCOMMIT_ADMIN_LISTEN=0.0.0.0:9464
 EXPOSE 9464
 ENTRYPOINT ["aftercommit"]
 CMD ["run"]

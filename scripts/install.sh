@@ -14,6 +14,12 @@ fill_librdkafka() {
         "$1/include" "$1/lib" >"$1/lib/pkgconfig/rdkafka.pc"
 }
 
+fill_debian() {
+    need_packages debootstrap
+    debootstrap --variant=minbase "$2" "$1"
+    rm -r "$1"/var/cache/apt/archives/*.deb
+}
+
 case "${1:-}" in
 postgres)
     need_packages postgresql-15
@@ -38,9 +44,10 @@ kubernetes)
     prefix=$(need_conda kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm kustomize)
     echo "$prefix/bin"
     ;;
+debian) cached "$CACHE/debian-$2" fill_debian "$2" ;;
 apt) need_packages "${@:2}" ;;
 conda) need_conda "${@:2}" ;;
 jars) need_jars "$2" ;;
 *) die "usage: ./run install postgres | postgres-current | pgbouncer | kafka | kafka-current | librdkafka-current | grpcurl | kubernetes
-       ./run install apt PACKAGE... | conda SPEC... | jars POM_FILE" ;;
+       ./run install apt PACKAGE... | conda SPEC... | jars POM_FILE | debian RELEASE" ;;
 esac

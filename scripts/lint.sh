@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run clang-format, clang-tidy, ruff, mypy, shellcheck and buf on the given files, by default all
+# Run clang-format, clang-tidy, ruff, mypy, shellcheck, buf and actionlint on the given files, by default all
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -40,11 +40,18 @@ protos() {
     prefix=$(need_conda buf=1.66.0) && "$prefix/bin/buf" lint proto
 }
 
+workflows() {
+    local prefix
+    [[ -n $(matching '^\.github/' "${files[@]}") ]] || return 0
+    prefix=$(need_conda actionlint=1.7.12) && "$prefix/bin/actionlint"
+}
+
 check '\.[ch]$' clang-format --dry-run --Werror
 check '\.py$' ruff format --quiet --check
 check '\.py$' ruff check --quiet
 check '(\.sh|(^|/)run)$' shellcheck --external-sources
 protos || failed+=(buf)
+workflows || failed+=(actionlint)
 types || failed+=(mypy)
 tidy || failed+=(clang-tidy)
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Build and test: test [unit | system | threads | current | java | soak | PYTEST ARGUMENTS]
+# Build and test: test [unit | system | threads | current | java | soak | roots | PYTEST ARGUMENTS]
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -17,7 +17,7 @@ all)
     suite "$folder" --verbose --tests-regex '^system$'
     ;;
 unit) suite "$folder" --output-on-failure --label-exclude pytest "${@:2}" ;;
-system | java | soak) PYTEST_ADDOPTS=$passed suite "$folder" --verbose -C "$1" --tests-regex "^$1\$" ;;
+system | java | soak | roots) PYTEST_ADDOPTS=$passed suite "$folder" --verbose -C "$1" --tests-regex "^$1\$" ;;
 threads) PYTEST_ADDOPTS=$passed suite build-tsan --verbose -C threads --tests-regex '^threads$' ;;
 current) PYTEST_ADDOPTS=$passed suite build-current --verbose -C current --tests-regex '^current$' ;;
 *)

@@ -1,12 +1,11 @@
 """Does for an admitted pod's sidecar what a kubelet would, in a sandbox without a container engine."""
 
 import base64
-import os
-import signal
 import urllib.request
 from pathlib import Path
 
-from harness import free_port, install, program
+from harness import free_port
+from system.deploy import sandbox
 
 
 def sidecar_of(pod):
@@ -29,8 +28,7 @@ class Pod:
         assert self._env["AFTERCOMMIT_ADMIN_LISTEN"] == f"0.0.0.0:{probe['port']}"
         self._env["AFTERCOMMIT_ADMIN_LISTEN"] = f"127.0.0.1:{free_port()}"
         self._probe = f"http://{self._env['AFTERCOMMIT_ADMIN_LISTEN']}{probe['path']}"
-        self.process = lab.spawn(self._command(), name=pod["metadata"]["name"])
-        lab.defer(self.stop)
+        self.process = self._start(lab, pod["metadata"]["name"])
         self.process.wait_for(self._started, what="the startup probe")
 
     def _fill(self, cluster, namespace, volume):
@@ -45,23 +43,16 @@ class Pod:
             for name, encoded in data.items():
                 (folder / name).write_bytes(base64.b64decode(encoded))
 
-    def _command(self):
-        install("apt", "bubblewrap")
+    def _start(self, lab, name):
         security = self._container["securityContext"]
         assert security["readOnlyRootFilesystem"]
         assert security["capabilities"] == {"drop": ["ALL"]}
-        command = ["bwrap", "--die-with-parent", "--unshare-user", "--cap-drop", "ALL", "--clearenv"]
-        command += ["--uid", security["runAsUser"], "--gid", security["runAsGroup"]]
-        command += ["--proc", "/proc", "--dev", "/dev", "--ro-bind", program("aftercommit"), "/aftercommit"]
-        cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "aftercommit")
-        for path in ("/usr", "/lib", "/lib64", "/etc/hosts", "/etc/ssl", cache):
-            command += ["--ro-bind-try", path, path]
-        for mount in self._container["volumeMounts"]:
-            how = "--ro-bind" if mount.get("readOnly") else "--bind"
-            command += [how, self._folder / mount["name"], mount["mountPath"]]
-        for name, value in self._env.items():
-            command += ["--setenv", name, value]
-        return [*command, "--remount-ro", "/", "/aftercommit", *self._container["args"]]
+        user = f"{security['runAsUser']}:{security['runAsGroup']}"
+        mounts = [
+            (self._folder / mount["name"], mount["mountPath"], mount.get("readOnly"))
+            for mount in self._container["volumeMounts"]
+        ]
+        return sandbox.start(lab, self._container["args"], user, self._env, mounts, name)
 
     def _started(self):
         try:
@@ -77,7 +68,4 @@ class Pod:
         return self._folder / mount["name"] / path.name
 
     def stop(self):
-        if self.process.running:
-            children = Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text()
-            os.kill(int(children), signal.SIGTERM)
-        return self.process.wait()
+        return sandbox.stop(self.process)
