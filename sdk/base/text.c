@@ -32,10 +32,20 @@ static size_t character_size(const uint8_t *at, size_t left) {
     return point >= lowest[size] && point <= 0x10ffff && (point < 0xd800 || point > 0xdfff) ? size : 0;
 }
 
+/* Whether the next eight bytes are all ASCII other than NUL. Taking 1 from a NUL sets its top bit. */
+static bool is_plain_word(const uint8_t *at) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    return !((word | (word - 0x0101010101010101)) & 0x8080808080808080);
+}
+
 static size_t valid_prefix(const uint8_t *bytes, size_t size) {
     size_t at = 0;
-    for (size_t step; at < size && (step = character_size(bytes + at, size - at));)
-        at += step;
+    for (size_t step = 1; step && at < size; at += step) {
+        size_t left = size - at;
+        step = left >= sizeof(uint64_t) && is_plain_word(bytes + at) ? sizeof(uint64_t)
+                                                                     : character_size(bytes + at, left);
+    }
     return at;
 }
 

@@ -18,6 +18,17 @@ static void test_utf8_boundaries(void **state) {
     assert_false(ac_utf8_valid("a\0b", 3));
 }
 
+static void test_a_bad_byte_is_found_anywhere_in_plain_text(void **state) {
+    (void)state;
+    for (size_t at = 0; at < 20; at++) {
+        for (int byte = 0; byte <= UINT8_MAX; byte++) {
+            char text[] = "twenty plain letters";
+            text[at] = (char)byte;
+            assert_int_equal(ac_utf8_valid(text, sizeof text - 1), byte > 0 && byte < 0x80);
+        }
+    }
+}
+
 static void test_utf8_agrees_with_iconv_and_mending_makes_it_valid(void **state) {
     (void)state;
     static const char edges[] = "a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xdf\xe0\xed\xef\xf0\xf4\xf5";
@@ -90,6 +101,7 @@ static void test_hex(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_utf8_boundaries),
+        cmocka_unit_test(test_a_bad_byte_is_found_anywhere_in_plain_text),
         cmocka_unit_test(test_utf8_agrees_with_iconv_and_mending_makes_it_valid),
         cmocka_unit_test(test_scrubbing_hides_credentials_in_urls),
         cmocka_unit_test(test_trimming_takes_a_bom_and_white_space),
