@@ -26,9 +26,10 @@ typedef struct {
     ac_track *tracks;
     size_t track_count;
     ac_schedule *schedule;
-    atomic_bool ending; /* No more runs start. */
-    bool cancelled;     /* The keeper's: those that still run have been told to stop. */
-    int users;          /* The keeper, and workers that have a run. The last one frees it. */
+    atomic_bool ending;       /* No more runs start. */
+    bool cancelled;           /* The keeper's: those that still run have been told to stop. */
+    int64_t repeats_until_ms; /* The keeper's: duplicates came lately, so more are expected. */
+    int users;                /* The keeper, and workers that have a run. The last one frees it. */
 } ac_tenure;
 
 typedef struct {

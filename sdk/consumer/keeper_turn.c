@@ -7,10 +7,17 @@
 #include "consumer/keeper.h"
 #include "consumer/store.h"
 
-enum { REPORT_EVERY_MS = 1000, SAVE_EVERY_MS = 100, WATCH_EVERY_MS = 250 };
+enum {
+    REPORT_EVERY_MS = 1000,
+    SAVE_EVERY_MS = 100,
+    GATHER_MS = 10,
+    WATCH_EVERY_MS = 250,
+    EXPECT_REPEATS_MS = 10000
+};
 
-/* Keeps a call that is stuck from holding back any key but its own. */
-static void free_the_others(ac_consumer *consumer, ac_tenure *tenure, int64_t now_ms) {
+/* Keeps a call that is stuck from holding back any key but its own. Returns whether there is one. */
+static bool free_the_others(ac_consumer *consumer, ac_tenure *tenure, int64_t now_ms) {
+    bool any = false;
     for (int i = 0; i < consumer->plan.options.workers; i++) {
         ac_worker *worker = &consumer->workers[i];
         if (worker->tenure != tenure || !worker->current || now_ms - worker->current_since_ms < AC_STUCK_MS)
@@ -22,7 +29,19 @@ static void free_the_others(ac_consumer *consumer, ac_tenure *tenure, int64_t no
             ac_engine_offer_work(consumer);
         }
         ac_schedule_shelve(tenure->schedule, &worker->run);
+        any = true;
     }
+    return any;
+}
+
+/* While the workers have other keys to go on with, outcomes gather for a moment, to share a commit. */
+static int64_t save_due_ms(const ac_keeper *keeper, bool stuck) {
+    const ac_tenure *tenure = keeper->tenure;
+    ac_urgency urgency = ac_schedule_urgency(tenure->schedule);
+    if (urgency != AC_CHANGES_URGENT)
+        return urgency == AC_CHANGES_NONE ? INT64_MAX : keeper->turned_ms + SAVE_EVERY_MS;
+    return !stuck && !tenure->ending && ac_schedule_is_ready(tenure->schedule) ? keeper->turned_ms + GATHER_MS
+                                                                               : 0;
 }
 
 static void count_item(ac_consumer_stats *stats, const ac_item *item) {
@@ -44,6 +63,8 @@ static bool collect(ac_keeper *keeper, ac_changes *changes, int64_t *next_offset
     for (size_t i = 0; i < changes->finished.count; i++) {
         count_item(&keeper->consumer->stats, changes->finished.at[i]);
         touches_parked |= changes->finished.at[i]->stored;
+        if (changes->finished.at[i]->fate == AC_FATE_DUPLICATE)
+            tenure->repeats_until_ms = keeper->turned_ms + EXPECT_REPEATS_MS;
     }
     for (size_t i = 0; i < tenure->track_count; i++)
         next_offsets[i] = ac_schedule_position(tenure->schedule, i, tenure->tracks[i].read_offset);
@@ -154,13 +175,11 @@ ac_status ac_keeper_turn(ac_keeper *keeper, int64_t *wake_ms, ac_error *error) {
     bool has_more = ac_source_has_more(keeper->source) || (tenure->track_count && now_ms >= keeper->load_ms);
 
     pthread_mutex_lock(&consumer->mutex);
-    free_the_others(consumer, tenure, now_ms);
+    bool stuck = free_the_others(consumer, tenure, now_ms);
     bool open = !tenure->ending && !consumer->stats.paused && consumer->capacity > 0;
     ac_room room = open ? ac_schedule_room(tenure->schedule) : (ac_room){0};
-    ac_urgency urgency = ac_schedule_urgency(tenure->schedule);
-    int64_t save_ms = urgency == AC_CHANGES_NONE ? INT64_MAX : keeper->turned_ms + SAVE_EVERY_MS;
-    bool due = urgency == AC_CHANGES_URGENT || now_ms >= AC_MIN(save_ms, keeper->report_ms) ||
-               (has_more && room.count);
+    int64_t save_ms = save_due_ms(keeper, stuck);
+    bool due = now_ms >= AC_MIN(save_ms, keeper->report_ms) || (has_more && room.count);
     if (!due) {
         consumer->backed_up = open && has_more;
         *wake_ms = AC_MIN(save_ms, keeper->report_ms);

@@ -4,6 +4,10 @@
 #include <string.h>
 #include <utlist.h>
 
+/* Each step along a bucket's chain is a cache miss, and uthash lets a chain reach ten. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 4U
+
 /* A run stops growing at this part of the window's bytes, which leaves large events for other workers. */
 enum { RUNS_PER_WINDOW = 8 };
 

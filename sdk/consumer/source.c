@@ -17,9 +17,9 @@ static const ac_pair defaults[] = {
     {"heartbeat.interval.ms", "500"},
     {"topic.metadata.refresh.interval.ms", "3000"}, /* How soon a new topic or partition is noticed. */
     {"metadata.max.age.ms", "900000"},
-    {"queued.min.messages", "30000"},
-    {"queued.max.messages.kbytes", "12288"},
-    {"fetch.max.bytes", "2097152"},
+    {"queued.min.messages", "6000"},
+    {"queued.max.messages.kbytes", "2048"},
+    {"fetch.max.bytes", "1048576"},
     {"fetch.wait.max.ms", "100"},
     {"fetch.error.backoff.ms", "100"},
     {0},
@@ -66,10 +66,16 @@ static rd_kafka_queue_t *with_doorbell(const ac_source *source, rd_kafka_queue_t
 static ac_status open_client(ac_source *source, ac_error *error) {
     const ac_plan *plan = &source->consumer->plan;
     const ac_pair fixed[] = {
-        {"group.id", plan->options.group},     {"partition.assignment.strategy", "range,roundrobin"},
-        {"isolation.level", "read_committed"}, {"enable.auto.commit", "false"},
-        {"enable.auto.offset.store", "false"}, {"enable.partition.eof", "true"},
-        {"auto.offset.reset", "error"},        {0},
+        {"group.id", plan->options.group},
+        {"partition.assignment.strategy", "range,roundrobin"},
+        {"isolation.level", "read_committed"},
+        {"enable.auto.commit", "false"},
+        {"enable.auto.offset.store", "false"},
+        {"enable.partition.eof", "true"},
+        {"auto.offset.reset", "error"},
+        /* It is for producers, yet librdkafka refuses a consumer that fetches less at a time. */
+        {"message.max.bytes", "1000000"},
+        {0},
     };
     ac_kafka_role role = {RD_KAFKA_CONSUMER, defaults, fixed, configure, source};
     source->opened_ms = ac_now_ms();

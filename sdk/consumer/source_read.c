@@ -10,9 +10,9 @@ enum {
     SURVEY_MS = 250,
     SURVEY_EVERY_MS = 3000,
     MAX_READ = 20000,
-    /* A queue this long may have reached its limits. */
-    FULL_RECORDS = 15000,
-    FULL_BYTES = 6 << 20,
+    /* A queue that held this much may have reached the limits in source.c. */
+    FULL_RECORDS = 3000,
+    FULL_BYTES = 2000000,
 };
 
 static void start_over(const ac_source *source, ac_track *track, const char *finding) {
@@ -29,7 +29,7 @@ static void start_over(const ac_source *source, ac_track *track, const char *fin
 static ac_event *take(ac_source *source, ac_track *track, const rd_kafka_message_t *message) {
     ac_event *event = ac_event_decode(message);
     if (event) {
-        source->record_bytes = (7 * source->record_bytes + message->len) / 8;
+        source->taken_bytes += message->len;
         ac_record_kind kind = ac_track_meet(track, event);
         if (kind == AC_RECORD_NEXT)
             return event;
@@ -77,11 +77,12 @@ static void survey(ac_source *source, ac_tenure *tenure) {
 static void keep_fetching(ac_source *source, ac_tenure *tenure) {
     size_t length = rd_kafka_queue_length(source->records);
     source->peak = AC_MAX(source->peak, length);
-    if (length <= source->peak / 2 &&
-        (source->peak >= FULL_RECORDS || source->peak * source->record_bytes >= FULL_BYTES)) {
-        source->peak = 0;
+    bool was_full =
+        (source->peak >= FULL_RECORDS && length <= source->peak / 2) || source->taken_bytes >= FULL_BYTES;
+    if (was_full || !length)
+        source->peak = source->taken_bytes = 0;
+    if (was_full)
         survey(source, tenure);
-    }
 }
 
 size_t ac_source_read(ac_source *source, ac_tenure *tenure, ac_room room, ac_items *items) {

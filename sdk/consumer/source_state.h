@@ -16,8 +16,9 @@ struct ac_source {
     int64_t left_ms;
     int64_t failed_ms;
     int64_t surveyed_ms;
+    /* Since the queue of records was last empty or prodded: its greatest length, and the payloads taken. */
     size_t peak;
-    size_t record_bytes;
+    size_t taken_bytes;
 };
 
 void ac_source_fetch_nothing(rd_kafka_t *client);

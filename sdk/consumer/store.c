@@ -264,6 +264,19 @@ static ac_status take_load(PGconn *conn, const ac_consumer_options *options, con
     return AC_OK;
 }
 
+static bool is_inherited(const ac_tenure *tenure, const ac_item *item) {
+    return item->event->offset < tenure->tracks[item->track].inherited_offset;
+}
+
+/* Looking each event up costs half as much as its claim. That is wasted if duplicates are rare, and nothing
+ * happens to an event before the claim, which finds them too. */
+static bool trusts_claims(const ac_consumer *consumer, const ac_tenure *tenure, const ac_items *incoming) {
+    bool trusts = !consumer->hosted && !consumer->plan.checks && !ac_left_ms(tenure->repeats_until_ms);
+    for (size_t i = 0; trusts && i < incoming->count; i++)
+        trusts = !is_inherited(tenure, incoming->at[i]);
+    return trusts;
+}
+
 /* An event that a dead owner may have attempted is parked, so that its further attempts are counted one by
  * one. */
 static ac_status take_screening(PGconn *conn, const ac_tenure *tenure, const ac_items *incoming,
@@ -272,7 +285,7 @@ static ac_status take_screening(PGconn *conn, const ac_tenure *tenure, const ac_
     AC_TRY(ac_pg_next(conn, deadline_ms, &rows, error));
     for (size_t i = 0; i < incoming->count; i++) {
         ac_item *item = incoming->at[i];
-        if (item->event->offset < tenure->tracks[item->track].inherited_offset) {
+        if (is_inherited(tenure, item)) {
             item->attempts = 1;
             item->fate = AC_FATE_HELD;
         }
@@ -292,8 +305,9 @@ static ac_status skip_results(PGconn *conn, int count, int64_t deadline_ms, ac_e
     return AC_OK;
 }
 
-static ac_status exchange(PGconn *conn, const ac_consumer_options *options, ac_tenure *tenure, ac_turn *turn,
+static ac_status exchange(PGconn *conn, const ac_consumer *consumer, ac_tenure *tenure, ac_turn *turn,
                           int64_t deadline_ms, ac_error *error) {
+    const ac_consumer_options *options = &consumer->plan.options;
     ac_pg_queue(conn, AC_PG_PLAIN("begin isolation level read committed"));
     ac_pg_queue(conn, AC_PG_SQL("select aftercommit.inbox_step($1, $2, $3, $4)",
                                 AC_PG_INT(tenure->subscription), AC_PG_INT(tenure->epoch),
@@ -302,11 +316,12 @@ static ac_status exchange(PGconn *conn, const ac_consumer_options *options, ac_t
     writes += queue_positions(conn, tenure, turn);
     if (turn->load.count)
         queue_load(conn, tenure, turn->load);
-    bool screening = ac_columns_queue(conn,
-                                      AC_PG_SQL("select * from aftercommit.inbox_screen($1, $2, $3, $4, $5)",
-                                                AC_PG_INT(tenure->subscription)),
-                                      AC_COLUMNS(AC_IDENTITY_COLUMNS, AC_COLUMN_POSITION, AC_COLUMN_KEY),
-                                      &turn->incoming, NULL);
+    bool screening = ac_columns_queue(
+        conn,
+        AC_PG_SQL("select * from aftercommit.inbox_screen($1, $2, $3, $4, $5, $6)",
+                  AC_PG_INT(tenure->subscription),
+                  AC_PG_BOOL(trusts_claims(consumer, tenure, &turn->incoming))),
+        AC_COLUMNS(AC_IDENTITY_COLUMNS, AC_COLUMN_POSITION, AC_COLUMN_KEY), &turn->incoming, NULL);
     int reports = queue_report(conn, tenure, turn->report);
     ac_pg_queue(conn, AC_PG_PLAIN("commit"));
     ac_pg_sync(conn);
@@ -327,7 +342,7 @@ static ac_status exchange(PGconn *conn, const ac_consumer_options *options, ac_t
 ac_status ac_store_turn(PGconn *conn, const ac_consumer *consumer, ac_tenure *tenure, ac_turn *turn,
                         ac_error *error) {
     int64_t deadline_ms = ac_now_ms() + AC_INBOX_TIMEOUT_MS;
-    ac_status status = exchange(conn, &consumer->plan.options, tenure, turn, deadline_ms, error);
+    ac_status status = exchange(conn, consumer, tenure, turn, deadline_ms, error);
     if (status != AC_OK) {
         ac_pg_abandon(conn);
         return ac_wrap(error, "could not keep its place");

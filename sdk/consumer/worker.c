@@ -109,7 +109,9 @@ static void end_run(ac_worker *worker) {
     bool has_room = consumer->backed_up && ac_schedule_room(tenure->schedule).count;
     if (has_room)
         consumer->backed_up = false;
-    if (has_room || tenure->ending || ac_schedule_urgency(tenure->schedule) != before)
+    ac_urgency urgency = ac_schedule_urgency(tenure->schedule);
+    bool out_of_work = urgency == AC_CHANGES_URGENT && !ac_schedule_is_ready(tenure->schedule);
+    if (has_room || tenure->ending || urgency != before || out_of_work)
         ac_engine_ring(consumer);
     worker->tenure = NULL;
     ac_engine_leave_tenure(tenure);

@@ -22,6 +22,39 @@ def test_c4_p4_claims_are_per_consumer_and_a_repeat_is_a_normal_skip(shop, batch
         assert [e.event_id for e in shop.effects() if e.consumer == name] == ["K1", "K2", "K3"]
 
 
+def test_c4_p4_a_repeat_amid_new_events_is_found_by_its_claim(shop):
+    shop.send("K1")
+    consumer = shop.start(batch=True)
+    shop.wait_status(handled=1)
+    consumer.stop()
+    shop.send("K2", "L1", "K1", "K3")
+    shop.start(batch=True)
+    shop.wait_status(handled=4, duplicates=1, retries=0)
+    assert sorted(shop.handled()) == ["K1", "K2", "K3", "L1"]
+    assert shop.db.value("select count(*) from aftercommit.inbox_handled") == 4
+
+
+def test_c4_many_repeats_do_not_take_a_transaction_each(lab):
+    shop = Shop(lab, lab.database(lab.postgres()))
+    records = [record(str(n), key=str(n % 200)) for n in range(10_000)]
+    shop.send(*records)
+    consumer = shop.start(batch=True)
+    shop.wait_status(handled=len(records))
+    consumer.stop()
+    shop.send(*records)
+    transactions = "select txid_current()"
+    before = shop.db.value(transactions)
+    shop.start(batch_size=1)
+    shop.wait_status(handled=len(records), duplicates=len(records))
+    assert shop.db.value(transactions) - before < len(records) / 2
+
+
+def test_a_message_size_meant_for_producers_does_not_stop_a_consumer(shop):
+    shop.send("K1")
+    shop.start(properties={"message.max.bytes": 8_000_000})
+    assert shop.wait_handled(1) == ["K1"]
+
+
 def test_c4_claims_outlive_a_long_stop_and_are_then_cleaned_up(shop):
     shop.send("K1")
     consumer = shop.start()

@@ -105,6 +105,8 @@ create table aftercommit.inbox_parked (
   headers bytea not null, -- Read them with inbox_headers().
   unique (event_id, subscription, scope)
 ) with (fillfactor = 70);
+-- Compressing a payload would cost more than all the rest of parking it.
+alter table aftercommit.inbox_parked alter payload set storage external;
 create index inbox_parked_by_lane on aftercommit.inbox_parked (lane, id) where lane is not null;
 create index inbox_parked_by_state on aftercommit.inbox_parked (position, state, due_at);
 create index inbox_parked_dead_letters on aftercommit.inbox_parked (subscription, dead_letter_due_at)

@@ -16,6 +16,21 @@ begin
   return _recorded;
 end $$;
 
+-- Claims all of the events, or none if any was claimed before. It costs two thirds of inbox_record(), whose ON
+-- CONFLICT looks each one up before it inserts it.
+create function aftercommit.inbox_record_new(_subscription int, _ids text[], _scopes bigint[], _positions int[],
+                                             _offsets bigint[], _attempts int[], _replays text[])
+returns boolean language plpgsql as $$
+begin
+  insert into aftercommit.inbox_handled
+    (subscription, outcome, event_id, scope, position, "offset", attempts, replay)
+  select _subscription, 'handled', unnest(_ids), unnest(_scopes), unnest(_positions), unnest(_offsets),
+         unnest(_attempts), unnest(_replays);
+  return true;
+exception when unique_violation then
+  return false;
+end $$;
+
 -- Opens a handler's transaction, and gives the places, from 1, of the events that were claimed before. The owner
 -- is checked last: from then on, a new owner's claim on these events has to wait for this transaction.
 -- `_shared_ms` is 0 unless calls for several events will share it, which none of them may then hold up.
@@ -27,8 +42,8 @@ declare
   _usual_lock_timeout text := current_setting('lock_timeout');
   _set text := set_config('lock_timeout', _lock_ms::text, true);
 begin
-  if aftercommit.inbox_record(_subscription, _ids, _scopes, _positions, _offsets, _attempts, _replays, null)
-     < cardinality(_ids) then
+  if not aftercommit.inbox_record_new(_subscription, _ids, _scopes, _positions, _offsets, _attempts, _replays) then
+    perform aftercommit.inbox_record(_subscription, _ids, _scopes, _positions, _offsets, _attempts, _replays, null);
     return query
       select i.n from unnest(_ids, _scopes) with ordinality i(id, scope, n)
       where (select h.xmin <> pg_current_xact_id()::xid from aftercommit.inbox_handled h

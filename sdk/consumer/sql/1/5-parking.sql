@@ -12,17 +12,22 @@ begin
 end $$;
 
 -- Of events fresh from Kafka, gives the places, from 1, of those that cannot run now. They are either known
--- already, or must be parked because their key has events that are not in the owner's memory.
-create function aftercommit.inbox_screen(_subscription int, _ids text[], _scopes bigint[], _positions int[],
-                                         _keys bytea[])
+-- already, or must be parked because their key has events that are not in the owner's memory. With
+-- `_trust_claims` and nothing parked, those that were handled before are left for inbox_claim() to find.
+create function aftercommit.inbox_screen(_subscription int, _trust_claims boolean, _ids text[], _scopes bigint[],
+                                         _positions int[], _keys bytea[])
 returns table (place bigint, known boolean) language plpgsql as $$
+declare
+  _any_parked boolean := exists (select from aftercommit.inbox_parked
+                                 where position = any (array(select distinct unnest(_positions))));
 begin
-  return query
-    select i.n, true from unnest(_ids, _scopes) with ordinality i(id, scope, n)
-    where (select true from aftercommit.inbox_handled h
-           where (h.event_id, h.subscription, h.scope) = (i.id, _subscription, i.scope));
-  if exists (select from aftercommit.inbox_parked
-             where position = any (array(select distinct unnest(_positions)))) then
+  if _any_parked or not _trust_claims then
+    return query
+      select i.n, true from unnest(_ids, _scopes) with ordinality i(id, scope, n)
+      where (select true from aftercommit.inbox_handled h
+             where (h.event_id, h.subscription, h.scope) = (i.id, _subscription, i.scope));
+  end if;
+  if _any_parked then
     return query
       select i.n, true from unnest(_ids, _scopes) with ordinality i(id, scope, n)
       where (select true from aftercommit.inbox_parked p

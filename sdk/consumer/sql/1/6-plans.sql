@@ -9,7 +9,8 @@ begin
   for _function in
     select oid from pg_proc
     where pronamespace = 'aftercommit'::regnamespace and (proname like 'inbox\_%' or proname = 'forget_claims')
-      and proname not in ('inbox_lane', 'inbox_lock', 'inbox_fenced', 'inbox_guard', 'inbox_record')
+      and proname not in ('inbox_lane', 'inbox_lock', 'inbox_fenced', 'inbox_guard', 'inbox_record',
+                          'inbox_record_new')
   loop
     execute format('alter function %s set enable_seqscan = off set enable_bitmapscan = off '
                    'set enable_hashjoin = off set enable_mergejoin = off set enable_material = off '
