@@ -20,9 +20,14 @@ INBOX = """create table inbox (consumer text collate "C", event_id text collate 
 PROGRESS = "select last_value - (not is_called)::int from effect_place_seq"
 CHECK = """
 select count(*), count(distinct n), count(distinct event_id), count(*) filter (where n < previous)
-from (select *, lag(n) over (partition by n % 10000 order by place) as previous
+from (select *, lag(n) over (partition by {lanes} order by place) as previous
       from (select event_id, place, (payload::json ->> 'n')::bigint as n from effect) e) e
 """
+# Threads, of which the six partitions can use no more, and max.poll.records.
+SPRING_TUNINGS = {
+    "record": [(6, 500), (3, 500)],
+    "batch": [(6, 500), (6, 5000), (3, 500), (3, 2000), (2, 5000)],
+}
 
 
 class Worker:
@@ -49,6 +54,7 @@ class SpringConsumer:
     def __init__(self, rig):
         self._rig = rig
         self._process = None
+        self.tuning = None
 
     def _tell(self, *words):
         if not self._process:
@@ -74,7 +80,7 @@ class SpringConsumer:
             self._rig.name("group"),
             f"jdbc:postgresql://127.0.0.1:{db.postgres.port}/{db.name}?user=bench",
         )
-        self._tell(mode, self._rig.kafka.brokers, trial.topics[0], group, trial.partitions, url)
+        self._tell(mode, self._rig.kafka.brokers, trial.topics[0], group, *self.tuning, url)
         try:
             yield Worker(self._process)
         finally:
@@ -104,10 +110,21 @@ def _consume_once(trial, side, mode, events):
             sample = watch(trial.rig, events, worker, progress, progress) | {
                 "memory_mb": peak_megabytes(worker.pid)
             }
-        assert db.rows(CHECK) == [(events, events, events, 0)], (
+        assert db.rows(CHECK.format(lanes="n % 10000")) == [(events, events, events, 0)], (
             "an effect is missing, repeated or out of order"
         )
         return sample
+
+
+def _tune(trial, spring, mode, events):
+    def rate(tuning):
+        spring.tuning = tuning
+        found = _consume_once(trial, spring, mode, events)["rate"]
+        print(f"Spring Kafka by {mode}, with {tuning}: {found:,.0f} events/s", flush=True)
+        return found
+
+    rate(SPRING_TUNINGS[mode][0])  # For the JIT.
+    spring.tuning = max(SPRING_TUNINGS[mode], key=rate)
 
 
 def consume(rig, side, mode, share):
@@ -115,6 +132,6 @@ def consume(rig, side, mode, share):
     with Trial(rig, writers=2) as trial:
         publish(trial, events)
         if isinstance(side, SpringConsumer):
-            _consume_once(trial, side, mode, events)  # For the JIT.
+            _tune(trial, side, mode, events)
         while True:
             yield _consume_once(trial, side, mode, events)

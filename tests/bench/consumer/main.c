@@ -1,6 +1,6 @@
-/* bench-consumer record|batch|reject TOPIC NAME [WORKERS [SLEEP_MS]]
+/* bench-consumer record|batch TOPIC NAME [WORKERS [SLEEP_MS [BATCH_SIZE]]]
  *
- * Inserts each event into effect (event_id text, payload text), or gives up on it, until SIGTERM. */
+ * Inserts each event into effect (event_id text, payload text), until SIGTERM. */
 #include <aftercommit.h>
 #include <arpa/inet.h>
 #include <poll.h>
@@ -65,12 +65,6 @@ static ac_verdict insert_many(const ac_event *events, size_t count, PGconn *txn,
     return verdict;
 }
 
-static ac_verdict reject(const ac_event *event, PGconn *txn, void *context) {
-    (void)txn;
-    (void)context;
-    return ac_give_up(event, "the benchmark parks everything");
-}
-
 static void print(ac_log_level level, const char *message, const char *hint, void *context) {
     (void)level;
     (void)context;
@@ -84,7 +78,8 @@ static void stop(int signal_number) {
 
 int main(int argc, char **argv) {
     if (argc < 4)
-        return fputs("usage: bench-consumer record|batch|reject TOPIC NAME [WORKERS [SLEEP_MS]]\n", stderr),
+        return fputs("usage: bench-consumer record|batch TOPIC NAME [WORKERS [SLEEP_MS [BATCH_SIZE]]]\n",
+                     stderr),
                2;
     ac_set_logger(print, AC_LOG_INFO, NULL);
     sleep_ms = argc > 5 ? (int)strtol(argv[5], NULL, 10) : 0;
@@ -92,11 +87,12 @@ int main(int argc, char **argv) {
                                    .topics = argv[2],
                                    .database.url.value = getenv("AFTERCOMMIT_DATABASE_URL"),
                                    .kafka.brokers = getenv("AFTERCOMMIT_KAFKA_BROKERS"),
-                                   .workers = argc > 4 ? (int)strtol(argv[4], NULL, 10) : 0};
+                                   .workers = argc > 4 ? (int)strtol(argv[4], NULL, 10) : 0,
+                                   .batch_size = argc > 6 ? (int)strtol(argv[6], NULL, 10) : 0};
     if (strcmp(argv[1], "batch") == 0)
         options.batch_handler = insert_many;
     else
-        options.handler = strcmp(argv[1], "reject") == 0 ? reject : insert_one;
+        options.handler = insert_one;
     ac_error error;
     ac_status status = ac_consumer_new(&options, &consumer, &error);
     if (status == AC_OK) {

@@ -78,7 +78,7 @@ int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } commands[] = {{"write", write_command}, {"verify", verify_command}};
+    } commands[] = {{"write", write_command}, {"verify", verify_command}, {"receive", receive_command}};
     options = words + AC_MIN(count, 2);
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_sigterm, .sa_flags = SA_RESTART}, NULL);
     for (size_t i = 0; count > 1 && i < AC_COUNT(commands); i++) {

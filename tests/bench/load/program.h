@@ -24,3 +24,4 @@ void timings_report(timings *self, const char *prefix);
 
 void write_command(void);
 void verify_command(void);
+void receive_command(void);

@@ -70,7 +70,8 @@ static void *work_through(void *argument) {
 }
 
 static const way *way_named(const char *name) {
-    static const way *const ways[] = {&sql_way, &pipeline_way, &commit_way};
+    static const way *const ways[] = {&sql_way,    &pipeline_way, &commit_way, &transact_way,
+                                      &import_way, &check_way,    &file_way};
     for (size_t i = 0; i < AC_COUNT(ways); i++)
         if (strcmp(ways[i]->name, name) == 0)
             return ways[i];

@@ -25,4 +25,4 @@ typedef struct {
 
 void writer_committing(writer *self);
 
-extern const way sql_way, pipeline_way, commit_way;
+extern const way sql_way, pipeline_way, commit_way, transact_way, import_way, check_way, file_way;

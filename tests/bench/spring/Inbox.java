@@ -17,8 +17,8 @@ import org.springframework.kafka.listener.MessageListener;
 import org.springframework.transaction.support.TransactionTemplate;
 
 /**
- * Spring Kafka with a JDBC inbox, and a thread for each partition. So that one warm JVM serves every run, a line
- * of input starts a run ("record|batch BROKERS TOPIC GROUP PARTITIONS JDBC_URL") and the next line ends it.
+ * Spring Kafka with a JDBC inbox. So that one warm JVM serves every run, a line of input starts a run
+ * ("record|batch BROKERS TOPIC GROUP THREADS MAX_POLL_RECORDS JDBC_URL") and the next line ends it.
  */
 public class Inbox {
     static String id(ConsumerRecord<String, String> record) {
@@ -55,17 +55,18 @@ public class Inbox {
         var input = new Scanner(System.in);
         while (input.hasNext()) {
             String mode = input.next(), brokers = input.next(), topic = input.next(), group = input.next();
-            int partitions = input.nextInt();
+            int threads = input.nextInt(), maxPollRecords = input.nextInt();
             try (var pool = new HikariDataSource()) {
                 pool.setJdbcUrl(input.next());
                 Map<String, Object> settings = Map.of("bootstrap.servers", brokers, "group.id", group,
-                        "auto.offset.reset", "earliest", "isolation.level", "read_committed");
+                        "auto.offset.reset", "earliest", "isolation.level", "read_committed",
+                        "max.poll.records", maxPollRecords);
                 var properties = new ContainerProperties(topic);
                 properties.setMessageListener(listener(mode, group, pool));
                 var container = new ConcurrentMessageListenerContainer<>(
                         new DefaultKafkaConsumerFactory<>(settings, StringDeserializer::new, StringDeserializer::new),
                         properties);
-                container.setConcurrency(partitions);
+                container.setConcurrency(threads);
                 container.start();
                 input.next();
                 container.stop();
