@@ -95,7 +95,7 @@ bool ac_parse_int(const char *text, int64_t *number) {
 bool ac_has_shape(ac_bytes text, const char *shape) {
     const uint8_t *bytes = text.data;
     for (size_t i = 0; shape[i]; i++)
-        if (i == text.size || (shape[i] == 'x' ? !isxdigit(bytes[i]) : bytes[i] != shape[i]))
+        if (i == text.size || (shape[i] == 'x' ? !isxdigit(bytes[i]) : bytes[i] != (uint8_t)shape[i]))
             return false;
     return true;
 }
