@@ -11,7 +11,9 @@ from stack.host import ROOT
 
 PAGES = {path.name: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 FENCE = re.compile(r"^( *)```\w*\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
-TOPIC = re.compile(r"""(emit\('|\btopics?(?:"?: ["\[]?| ?= ?")|--topic )(?=orders|payments|shipping)""")
+TOPIC = re.compile(
+    r"""(emit\('|\btopics?(?:"?: ["\[]?| ?= ?")|--topic |_TOPIC=)(?=orders|payments|shipping)"""
+)
 # A host, port or socket of the examples, which is not the test's to contact.
 FOREIGN = re.compile(r"://(?!(?:\w+@)?127\.0\.0\.1:)\S+|\S*:(?:7465|8080|909\d)\b|/tmp/aftercommit-\$")
 
@@ -72,10 +74,10 @@ class Desk:
         """Writes a file that the manual names, from a text or another file."""
         return replace(self.folder / self.local(path), content)
 
-    def certify(self, authority=None, name="server"):
+    def certify(self, authority=None, name="server", password=None):
         """Fills /run/tls, with a certificate for loopback."""
         authority = authority or Authority(self.lab.folder / "desk-authority")
-        files = (authority.certificate, *authority.issue(name))
+        files = (authority.certificate, *authority.issue(name, password=password))
         for path, content in zip(("ca.crt", "tls.crt", "tls.key"), files, strict=True):
             self.file(f"/run/tls/{path}", content)
 
@@ -90,12 +92,24 @@ class Desk:
         exec(self.local(text), names)
         return names
 
-    def shell(self, text, sidecar=None, env=None, **options):
-        """Runs it to its end in the desk's folder, with the sidecar's settings. Any failing command fails it."""
+    def spawn(self, text, sidecar=None, env=None, **options):
+        """Starts a shell, with the sidecar's settings, that stops at the first command that fails."""
         path = {"PATH": f"{BUILD}/bin:{self.folder}/bin:{os.environ['PATH']}"}
         env = path | (sidecar.environment() if sidecar else {}) | (env or {})
         command = ["bash", "-euo", "pipefail", "-c", self.local(text)]
-        return self.lab.run(command, env, **({"cwd": self.folder} | options))
+        return self.lab.spawn(command, env, **({"cwd": self.folder} | options))
+
+    def shell(self, text, sidecar=None, env=None, **options):
+        """The same, to its end, which must be a success."""
+        process = self.spawn(text, sidecar, env, **options)
+        assert process.wait() == 0, f"{text}\n{process.log[-4000:]}"
+        return process
+
+    def exports(self, text):
+        """The variables that the text exports."""
+        names = re.findall(r"^export (\w+)=", text, re.MULTILINE)
+        values = self.shell(f"{text}\nprintenv {' '.join(names)}").stdout.splitlines()
+        return dict(zip(names, values, strict=True))
 
     def provide(self, tool):
         """Puts a program on the shell's path."""

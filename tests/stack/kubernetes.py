@@ -13,6 +13,7 @@ class Kubernetes:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.bin = install("kubernetes")
+        self.kubeconfig = self.folder / "kubeconfig"
         self._token = secrets.token_hex(16)
         self._port = free_port()
         self._daemons = []
@@ -55,21 +56,28 @@ class Kubernetes:
             feature_gates="MutatingAdmissionPolicy=true",
             runtime_config="admissionregistration.k8s.io/v1beta1=true",
         )
+        self._write_kubeconfig()
         server.wait_for(lambda: self.kubectl("get", "--raw=/readyz", check=False).returncode == 0)
         return self
+
+    def _write_kubeconfig(self):
+        authority = f"{self.folder}/certificates/apiserver.crt"
+        cluster = {"server": f"https://127.0.0.1:{self._port}", "certificate-authority": authority}
+        config = {
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": self._token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        self.kubeconfig.touch(0o600)
+        self.kubeconfig.write_text(json.dumps(config))
 
     def stop(self):
         for daemon in reversed(self._daemons):
             daemon.stop(signal.SIGKILL)
 
     def kubectl(self, *arguments, input=None, check=True):
-        connection = [
-            "--kubeconfig=/dev/null",
-            f"--server=https://127.0.0.1:{self._port}",
-            f"--certificate-authority={self.folder}/certificates/apiserver.crt",
-            f"--token={self._token}",
-            f"--cache-dir={self.folder}/cache",
-        ]
+        connection = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder}/cache"]
         command = [self.bin / "kubectl", *connection, *map(str, arguments)]
         done = subprocess.run(command, input=input, capture_output=True, text=True)
         assert done.returncode == 0 or not check, done.stderr

@@ -14,6 +14,7 @@ from aftercommit.v1 import outbox_pb2, outbox_pb2_grpc
 from google.protobuf import json_format
 
 from harness import ROOT, free_port, wait_until
+from harness.manual import block
 from stack.kubernetes import Kubernetes
 from system.deploy.pods import Pod, sidecar_of
 
@@ -238,10 +239,14 @@ def check_example(lab, space):
 
 # One test, because an API server is slow to start.
 @pytest.mark.timeout(600)
-def test_admitted_pods_run_the_main_job(lab):
+def test_admitted_pods_run_the_main_job(lab, desk):
     cluster = Kubernetes(lab.folder / "kubernetes")
     lab.defer(cluster.stop)
-    cluster.start().kubectl("apply", "-f", MANIFESTS / "injection/policy.yaml")
+    cluster.start().kubectl("apply", "--dry-run=server", "-f", MANIFESTS / "injection/policy.yaml")
+    desk.provide(cluster.bin / "helm")
+    desk.places["YOUR_IMAGE"] = yaml.safe_load((MANIFESTS / "chart/values.yaml").read_text())["image"]
+    home = {"KUBECONFIG": str(cluster.kubeconfig), "HOME": str(desk.folder)}
+    desk.shell(block("kubernetes.md", "helm install"), env=home, cwd=ROOT)
     ways = {"helm": by_helm, "kustomize": by_kustomize, "injection": by_injection}
     containers = [check_way_in(lab, Namespace(cluster, name), way) for name, way in ways.items()]
     assert containers[0] == containers[1] == containers[2]

@@ -12,4 +12,6 @@ def db(lab):
 @pytest.fixture
 def topic(desk):
     """Creates a topic with one partition, so that its order is total."""
-    return lambda name: desk.lab.kafka.create_topic(desk.topic(name), 1)
+    return lambda name, policy="delete": desk.lab.kafka.create_topic(
+        desk.topic(name), 1, {"cleanup.policy": policy}
+    )

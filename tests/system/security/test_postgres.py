@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness import wait_until
+from harness.manual import block
 from harness.pki import Authority, replace
 from harness.web import serve
 from stack.host import hand_over
@@ -105,3 +106,11 @@ def test_database_of_another_authority_is_refused(lab, postgres):
     sidecar = lab.sidecar(database_url=url, database_password="s3cret@first", ready=False)
     sidecar.wait_log("could not connect to PostgreSQL.*certificate verify failed")
     assert not sidecar.is_ready()
+
+
+def test_the_manuals_settings(lab, desk, postgres):
+    desk.places["postgresql://orders@db/shop"] = postgres.db.url_for("service")
+    desk.certify(postgres.authority)
+    desk.file("/run/secrets/postgres", "s3cret@first")
+    lab.sidecar(database_url=None, env=desk.exports(block("security.md", "verify-full")))
+    postgres.prove_publishing()

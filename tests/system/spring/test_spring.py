@@ -2,10 +2,14 @@
 
 import http.client
 import json
+import os
+import shutil
+import signal
 
 import pytest
 
-from harness import ROOT, free_port, install
+from harness import ROOT, free_port, install, wait_until
+from harness.manual import block
 from stack.kafka import LIGHT_JVM
 
 pytestmark = pytest.mark.java
@@ -68,3 +72,21 @@ def test_p1_p4_emit_in_a_jpa_transaction_and_claim_in_a_listener(lab, sidecar, d
     assert request("POST", "/orders", {"customer": "second", "total": 1}) == 200
     assert shipments(2) == [(1, CUSTOMER, 'a"b'), (2, "second", 'a"b')]
     assert db.value("select last_value from attempts") == 2
+
+
+@pytest.mark.timeout(900)
+def test_the_manuals_commands_run_the_example(lab, desk, sidecar, db, kafka, source):
+    install("apt", "openjdk-17-jdk-headless", "maven", "curl")
+    shutil.copytree(EXAMPLE, desk.folder / "sdk/examples/spring")
+    kafka.create_topic(source, partitions=1)
+    port = free_port()
+    desk.places |= {
+        "5432/app?user=app": f"{db.postgres.port}/{db.name}?user={db.name}",
+        "127.0.0.1:9092": kafka.brokers,
+        "127.0.0.1:8080": f"127.0.0.1:{port}",
+    }
+    env = {"SERVER_PORT": str(port), "ORDERS_TOPIC": source, "SPRING_KAFKA_CONSUMER_GROUPID": source}
+    shell = desk.spawn(block("spring.md", "mvn "), env=env, start_new_session=True)
+    lab.defer(lambda: os.killpg(shell.pid, signal.SIGKILL))
+    assert shell.wait(800) == 0, shell.log
+    assert wait_until(lambda: db.rows("select * from shipments"), 120) == [(1, "Ada", "acme")]

@@ -1,0 +1,3 @@
+from system.incidents.conftest import db, topic
+
+__all__ = ["db", "topic"]
