@@ -135,19 +135,23 @@ static ac_status drain(ac_keeper *keeper, ac_error *error) {
     return ac_keeper_turn(keeper, &(int64_t){0}, error);
 }
 
-/* A paused subscription keeps nothing in memory, so that an operator can change any of its parked events. */
-static bool has_paused_work(ac_keeper *keeper) {
+/* A paused subscription keeps nothing in memory, so that an operator can change any of its parked events.
+ * When it resumes, its positions are checked anew: it may have stopped fetching, and missed that a topic was
+ * replaced. */
+static bool pause_ends_tenure(ac_keeper *keeper, bool *was_paused) {
     pthread_mutex_lock(&keeper->consumer->mutex);
     const ac_schedule *schedule = keeper->tenure->schedule;
-    bool found =
-        keeper->consumer->stats.paused && !ac_schedule_running(schedule) && !ac_schedule_is_empty(schedule);
+    bool paused = keeper->consumer->stats.paused;
+    bool has_work = !ac_schedule_running(schedule) && !ac_schedule_is_empty(schedule);
     pthread_mutex_unlock(&keeper->consumer->mutex);
-    return found;
+    *was_paused |= paused;
+    return paused ? has_work : *was_paused;
 }
 
 static ac_status serve(ac_keeper *keeper, ac_error *error) {
-    for (bool first = true;
-         !keeper->consumer->stop_deadline_ms && !ac_source_poll(keeper->source) && !has_paused_work(keeper);
+    for (bool first = true, was_paused = false;
+         !keeper->consumer->stop_deadline_ms && !ac_source_poll(keeper->source) &&
+         !pause_ends_tenure(keeper, &was_paused);
          first = false) {
         int64_t wake_ms;
         AC_TRY(ac_keeper_turn(keeper, &wake_ms, error));

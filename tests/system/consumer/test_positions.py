@@ -123,6 +123,24 @@ def test_p3_a_topic_made_anew_before_its_first_event_was_read_loses_none(shop):
     assert shop.handled() == ["K3", "K4", "K5"]
 
 
+def test_p3_a_topic_made_anew_during_a_pause_is_read_from_its_start(shop):
+    """Its queue is full, so it does not fetch, and the topic is back before it looks again."""
+    shop.send("K1")
+    shop.start(properties={"queued.min.messages": 1, "topic.metadata.refresh.interval.ms": 600_000})
+    shop.wait_status(handled=1, lag=0)
+    shop.operate("pause", shop.name)
+    turns = "select max(step) from aftercommit.inbox_owners"
+    before = shop.db.value(turns)
+    wait_until(lambda: shop.db.value(turns) > before + 1, what="the consumer to notice the pause")
+    shop.send("K2")
+    shop.wait_status(lag=1)
+    make_anew(shop)
+    shop.send("K3", "K4", "K5")
+    shop.operate("resume", shop.name)
+    wait_until(lambda: "K5" in shop.handled(), what="the last event")
+    assert shop.handled() == ["K1", "K3", "K4", "K5"]
+
+
 def compact(shop):
     """Leaves K1, and takes the last record that was read."""
 
