@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from harness import ROOT, free_port, install
+from harness.manual import block
 from harness.sidecar import variable
 from system.deploy import dockerfile, sandbox
 from system.deploy.roots import Root, copy
@@ -147,3 +148,7 @@ def test_the_readmes_commands_work_for_a_user_with_sudo(lab):
     report = root.shell(f"cd ~/aftercommit; {test}", "user", env, timeout=7000).stdout
     print(*re.findall(r".*(?:tests passed|\d+ passed).*", report), sep="\n")
     assert re.search(r"= \d+ passed", report)
+
+    installing = block("install.md", "./run package")
+    root.shell(f"cd ~/aftercommit; yes | (\n{installing})\naftercommit --version", "user", env)
+    root.shell("apt-get purge -y aftercommit libaftercommit0 libaftercommit-dev")

@@ -12,7 +12,6 @@ TEXTS = {path: path.read_text() for path in (*PAGES.values(), ROOT / "CHANGELOG.
 NOT_RUN = {
     ("README.md", "./run test"): "it is this suite; consumer/test_examples.py runs the demo",
     ("architecture.md", "owner's pod"): "a picture",
-    ("install.md", "./run package"): "it changes the machine; deploy/ builds and installs the packages",
     ("install.md", "docker build"): "it needs a container engine",
     ("install.md", "systemctl"): "it needs a running systemd; deploy/ verifies the unit",
     ("testing.md", "./run chaos"): "it takes an hour; chaos/ has the short form",
