@@ -2,10 +2,13 @@
 
 #include <grpc/byte_buffer.h>
 #include <grpc/byte_buffer_reader.h>
+#include <malloc.h>
 
 #include "grpc/loop.h"
 
-ac_grpc_io ac_grpc_call_unpack(ac_grpc_call *call, ProtobufCMessage **message, ac_error *error) {
+enum { LARGE_BYTES = 2 << 20 };
+
+static ac_grpc_io unpack(ac_grpc_call *call, ProtobufCMessage **message, ac_error *error) {
     grpc_byte_buffer_reader reader;
     if (!call->received || !grpc_byte_buffer_reader_init(&reader, call->received))
         return AC_GRPC_CLOSED;
@@ -21,6 +24,19 @@ ac_grpc_io ac_grpc_call_unpack(ac_grpc_call *call, ProtobufCMessage **message, a
         status = ac_fail(error, AC_FATAL, "the answer is not a valid %s", call->incoming->name);
     grpc_slice_unref(slice);
     return status == AC_OK ? AC_GRPC_DONE : AC_GRPC_MALFORMED;
+}
+
+/* Unpacking holds a message twice, so large ones take turns. Each arrived in small blocks, which the heap
+ * would keep. */
+ac_grpc_io ac_grpc_call_unpack(ac_grpc_call *call, ProtobufCMessage **message, ac_error *error) {
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    if (!call->on_server || !call->received || grpc_byte_buffer_length(call->received) < LARGE_BYTES)
+        return unpack(call, message, error);
+    pthread_mutex_lock(&turn);
+    ac_grpc_io io = unpack(call, message, error);
+    malloc_trim(0);
+    pthread_mutex_unlock(&turn);
+    return io;
 }
 
 static void read_done(ac_grpc_call *call, bool ok) {

@@ -3,6 +3,7 @@
 #include <grpc/byte_buffer.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/percent.h"
 #include "base/text.h"
 
@@ -23,16 +24,22 @@ static void complete(ac_grpc_batch *batch, bool ok) {
 static void *run(void *argument) {
     ac_grpc_loop *loop = argument;
     for (;;) {
-        grpc_event event = grpc_completion_queue_next(loop->queue, gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+        int64_t wake_ms = loop->tend ? loop->tend(loop) : INT64_MAX;
+        gpr_timespec until = wake_ms < INT64_MAX ? gpr_time_from_millis(ac_left_ms(wake_ms), GPR_TIMESPAN)
+                                                 : gpr_inf_future(GPR_CLOCK_MONOTONIC);
+        grpc_event event =
+            grpc_completion_queue_next(loop->queue, gpr_convert_clock_type(until, GPR_CLOCK_MONOTONIC), NULL);
         if (event.type == GRPC_QUEUE_SHUTDOWN)
             return NULL;
-        complete(event.tag, event.success);
+        if (event.type == GRPC_OP_COMPLETE)
+            complete(event.tag, event.success);
     }
 }
 
 void ac_grpc_loop_start(ac_grpc_loop *loop) {
     grpc_init();
-    *loop = (ac_grpc_loop){.queue = grpc_completion_queue_create_for_next(NULL),
+    *loop = (ac_grpc_loop){.tend = loop->tend,
+                           .queue = grpc_completion_queue_create_for_next(NULL),
                            .mutex = PTHREAD_MUTEX_INITIALIZER,
                            .call_freed = PTHREAD_COND_INITIALIZER};
     loop->thread = ac_thread_start("ac-grpc", run, loop);

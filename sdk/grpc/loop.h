@@ -6,7 +6,9 @@
 #include "base/thread.h"
 #include "grpc/call.h"
 
-typedef struct {
+typedef struct ac_grpc_loop {
+    /* Optional. It runs on the loop's thread after each event, and returns the latest time to run again. */
+    int64_t (*tend)(struct ac_grpc_loop *loop);
     grpc_completion_queue *queue;
     pthread_t thread;
     pthread_mutex_t mutex;
@@ -48,6 +50,7 @@ struct ac_grpc_call {
     ac_grpc_batch *last; /* Starts when the write in progress is done. */
 };
 
+/* `loop` is zeroed but for `tend`. */
 void ac_grpc_loop_start(ac_grpc_loop *loop);
 /* Waits until the loop has at most `left` calls, or the deadline. */
 void ac_grpc_loop_drain(ac_grpc_loop *loop, size_t left, int64_t deadline_ms);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "grpc/crew.h"
+#include "grpc/gate.h"
 #include "grpc/loop.h"
 #include "grpc/ports.h"
 
@@ -18,6 +19,7 @@ enum { OPEN_REQUESTS = 64 };
 typedef struct {
     ac_grpc_method method;
     size_t call_count;
+    ac_grpc_gate gate; /* The loop thread's. Each method has its own, so that open ones hold up no other. */
 } route;
 
 typedef struct served_call {
@@ -29,6 +31,7 @@ typedef struct served_call {
     ProtobufCMessage *request;
     size_t request_size;
     int cancelled;
+    ac_grpc_ticket ticket;
     struct served_call *prev, *next;
 } served_call;
 
@@ -109,6 +112,7 @@ static void handle(void *argument) {
 static void request_arrived(ac_grpc_call *call, bool ok) {
     (void)ok;
     served_call *served = (served_call *)call;
+    ac_grpc_gate_leave(&served->route->gate, &served->ticket);
     const ac_grpc_method *method = &served->route->method;
     served->request_size = call->received ? grpc_byte_buffer_length(call->received) : 0;
     ac_error error;
@@ -120,6 +124,20 @@ static void request_arrived(ac_grpc_call *call, bool ok) {
         handle(served);
     else
         ac_grpc_crew_run(&served->server->crew, handle, served);
+}
+
+static int64_t read_requests(ac_grpc_loop *loop) {
+    ac_grpc_server *server = (ac_grpc_server *)loop;
+    int64_t now_ms = ac_now_ms();
+    int64_t wake_ms = INT64_MAX;
+    for (route *each = server->routes; each < server->routes + server->route_count; each++) {
+        for (ac_grpc_call *call; (call = ac_grpc_gate_next(&each->gate, now_ms, &wake_ms));) {
+            ac_grpc_batch *batch = ac_grpc_batch_new(call, request_arrived);
+            ac_grpc_batch_add(batch, GRPC_OP_RECV_MESSAGE)->data.recv_message.recv_message = &call->received;
+            ac_grpc_batch_start(batch);
+        }
+    }
+    return wake_ms;
 }
 
 static grpc_status_code admit(served_call *served, route *wanted) {
@@ -158,9 +176,7 @@ static void dispatch(served_call *served, route *wanted) {
     } else if (method->kind == AC_GRPC_STREAM || method->kind == AC_GRPC_ENDLESS) {
         ac_grpc_crew_run(&served->server->crew, handle, served);
     } else {
-        ac_grpc_batch *batch = ac_grpc_batch_new(call, request_arrived);
-        ac_grpc_batch_add(batch, GRPC_OP_RECV_MESSAGE)->data.recv_message.recv_message = &call->received;
-        ac_grpc_batch_start(batch);
+        ac_grpc_gate_join(&wanted->gate, &served->ticket, call);
     }
 }
 
@@ -214,7 +230,8 @@ static void log_for_grpc(gpr_log_func_args *entry) {
 ac_status ac_grpc_server_start(const ac_grpc_listeners *listeners, const ac_grpc_method *methods,
                                size_t count, ac_grpc_server **started, ac_error *error) {
     ac_grpc_server *server = ac_alloc(1, sizeof *server);
-    *server = (ac_grpc_server){.ports.listeners = *listeners,
+    *server = (ac_grpc_server){.loop.tend = read_requests,
+                               .ports.listeners = *listeners,
                                .crew = AC_GRPC_CREW_INIT,
                                .routes = ac_alloc(count, sizeof(route)),
                                .route_count = count,

@@ -16,6 +16,8 @@
 /* In the order of emit_all()'s arguments. */
 enum { TOPIC, KEY, TYPE, PAYLOAD, ID, SUBJECT, HEADERS, CONTENT_TYPE, DELIVER_AT };
 
+enum { STATEMENT_BYTES = 1 << 20 };
+
 typedef struct {
     ac_bytes parts[EMITTER_COLUMNS];
     uint64_t deliver_at;
@@ -93,7 +95,18 @@ static void draft_event(const Aftercommit__V1__Event *event, const char *headers
     }
 }
 
+/* The columns and libpq would each hold another copy of a large request. */
+static void make_room(emitter *self, pipeline *line, size_t size) {
+    size_t bytes = self->bytes;
+    if (bytes == self->sent_bytes || bytes - self->sent_bytes + size <= STATEMENT_BYTES)
+        return;
+    emitter_queue(self, line);
+    pipeline_settle(line);
+    self->bytes = self->sent_bytes = bytes;
+}
+
 static void add_draft(emitter *self, pipeline *line, draft event, Aftercommit__V1__CommitResponse *response) {
+    make_room(self, line, event.parts[PAYLOAD].size);
     size_t count = response->n_event_ids;
     if (count == LIMIT_EVENTS)
         failure_set(&line->fault, GRPC_STATUS_OUT_OF_RANGE, "the rows make more than %d events",

@@ -1,4 +1,4 @@
-/* Gathers events, to emit them with one statement. */
+/* Gathers events, to emit them with one statement for each megabyte. */
 #pragma once
 
 #include "aftercommit/v1/outbox.pb-c.h"
@@ -12,6 +12,7 @@ enum { EMITTER_COLUMNS = 9 };
 typedef struct {
     ac_pg_array columns[EMITTER_COLUMNS];
     size_t bytes;
+    size_t sent_bytes; /* Those of `bytes` that have left the columns. */
 } emitter;
 
 /* Adds the event, or one per row of its result in `response`, which gets their ids. */

@@ -24,14 +24,16 @@ class Shape:
     per_call: int = 1  # Events in a transaction, or lookups in a check.
     per_step: int = 1  # Events in one step of Transact, or in one item of Import.
     subscriptions: int = 1
-    workers: int = 0  # Of the C consumer, whose handler then takes 5 ms.
+    workers: int = 0  # These three are the C consumer's; 0 is its default.
+    handler_ms: int = 0
+    batch_size: int = 0
     round_trip_ms: int = 0  # Added to each one to the database.
     python: bool = False
 
 
 class Case(Trial):
     def __init__(self, rig, shape):
-        partitions = 6 if shape.topics == 1 and not shape.workers else 1
+        partitions = 6 if shape.topics == 1 and not shape.handler_ms else 1
         super().__init__(
             rig, partitions, writers=shape.callers, size=shape.size, topics=shape.topics, keys=shape.keys
         )

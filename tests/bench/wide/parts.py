@@ -8,7 +8,6 @@ from harness.build import program
 from stack.host import free_port, wait_until
 
 DELAY_MS = 100
-HANDLER_MS = 5
 PARKED = "select count(*) from aftercommit.inbox_parked"
 
 
@@ -84,7 +83,7 @@ def consume(case, mode):
     shape = case.wanted
     case.publish()
     case.db.execute(EFFECT)
-    arguments = [mode, ",".join(case.topics), case.name, shape.workers, HANDLER_MS if shape.workers else 0]
+    arguments = [mode, ",".join(case.topics), case.name, shape.workers, shape.handler_ms, shape.batch_size]
     environment = {"AFTERCOMMIT_DATABASE_URL": case.url, "AFTERCOMMIT_KAFKA_BROKERS": case.rig.kafka.brokers}
     consumer = case.spawn([program("bench-consumer"), *arguments], environment)
     consumer.wait_log("partitions")

@@ -64,7 +64,11 @@ SHAPES = {
     "subscribe-insert": _around(Shape(2000), topics=False),
     "http": _around(SUBSCRIBE),
     "consume": _around(CONSUME, python=False, topics=False)
-    | {"5 ms, 1 worker": Shape(200, workers=1), "5 ms, 32 workers": Shape(10_000, workers=32)},
+    | {
+        "a transaction each": Shape(5000, batch_size=1),
+        "5 ms, 1 worker": Shape(200, workers=1, handler_ms=5),
+        "5 ms, 32 workers": Shape(10_000, workers=32, handler_ms=5),
+    },
     "consume-batch": _around(CONSUME, python=False) | {"a million keys": MILLION_KEYS},
     "delay": _around(Shape(10_000, per_call=100), per_call=1),
     "replay": _around(Shape(10_000), python=False),
