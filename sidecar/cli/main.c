@@ -62,6 +62,8 @@ int main(int count, char **arguments) {
     /* librdkafka allocates a dozen small blocks per record, and merging glibc's fast bins costs more than
      * they save. */
     mallopt(M_MXFAST, 0);
+    /* By default there are eight heaps for each core, and each keeps what its threads once needed. */
+    mallopt(M_ARENA_MAX, 2);
     (void)count;
     (void)signal(SIGPIPE, SIG_IGN);
     setting_store store = {0};

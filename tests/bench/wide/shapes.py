@@ -21,7 +21,8 @@ def _around(usual, python=True, topics=True, **large):
         "one key": replace(usual, keys=1, events=usual.events // 4),
         "own keys": replace(usual, keys=MILLION),
         "+2 ms": replace(usual, round_trip_ms=2),
-        "Python": python and replace(usual, python=True),
+        "Python": python and replace(usual, python=True, events=usual.events // 4),
+        "Python, events x10": python and replace(usual, python=True, events=usual.events // 4 * 10),
     }
     return {label: shape for label, shape in shapes.items() if shape}
 
