@@ -211,7 +211,7 @@ def test_p4_p5_p6_random_holds_keep_each_key_whole_and_in_order(db, source, migr
 
 
 def test_p5_a_hold_is_retried_only_once_every_earlier_batch_is_done(db, source, migrated):
-    """Were the open batch read again, a later refusal could park its events behind ones that have left."""
+    """A batch that is read again may still have to park events of that key."""
     world = World(db.connect(), [source], seed=1)
     world.stormy = False
     world.bad_events.add(db.emit(source, "bad"))
