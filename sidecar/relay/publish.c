@@ -293,6 +293,7 @@ ac_status leader_publish(leader *self, ac_error *error) {
                        .sent = self->mark.at,
                        .origin.source = ac_text_bytes(self->owner->settings->source),
                        .page_rows = MAX_PAGE_ROWS,
+                       .pause = REST_INIT,
                        .holds = ac_realloc(NULL, MAX_HOLDS, sizeof(hold))};
     ac_status status = run(&state, error);
     trace_sends_end(&state.spans, false);

@@ -9,7 +9,7 @@ from bench.rig import Trial, figures
 def _time_writers(trial, load, **pids):
     trial.settle()
     before = trial.rig.read_meters(**pids)
-    written = figures(trial.load("write", ms=int(trial.rig.options.seconds * 500), **load))
+    written = figures(trial.load("write", ms=int(trial.rig.options.seconds * 1000), **load))
     return written | trial.rig.read_meters(**pids).since(before, written["events"], written["seconds"])
 
 
