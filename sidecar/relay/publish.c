@@ -17,6 +17,8 @@ enum {
     PAGE_TARGET_BYTES = 3 << 19,
     /* Under a backlog, a Kafka transaction takes pages for this long. */
     TRANSACTION_MS = 500,
+    /* The sink remembers each record until the commit. */
+    TRANSACTION_EVENTS = 120000,
     /* After this long without events, a cheaper question comes before each read. */
     IDLE_AFTER_MS = 10,
     /* What a stop keeps of its time for handing over the lease. */
@@ -217,6 +219,7 @@ static ac_status publish_pages(publisher *self, ac_error *error) {
         /* Holds are retried only between batches, so a transaction ends with one if it can. */
         int64_t late_ms = ac_now_ms() - until_ms;
         bool go_on = self->current.more && !lead->care->one_by_one &&
+                     self->sent.total - lead->mark.at.total < TRANSACTION_EVENTS &&
                      late_ms < (self->current.end.last.index ? TRANSACTION_MS : 0);
         if (go_on)
             request_page(self, &self->current.end); /* PostgreSQL works while this page is sent. */
