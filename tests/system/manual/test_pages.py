@@ -86,6 +86,15 @@ def test_the_programs_commands_and_flags_exist(lab):
         assert help_of(command)
 
 
+def test_the_scripts_and_their_flags_exist():
+    for page, (name, rest) in mentions(r"\./run ([a-z-]+)([^`\n&#]*)"):
+        code = (ROOT / f"scripts/{name}.sh").read_text()
+        for module in re.findall(r"(?: -m|run_module) ([\w.]+)", code):
+            code += sources(f"tests/{module.replace('.', '/')}/*.py", f"tests/{module.replace('.', '/')}.py")
+        for flag in re.findall(r"(?<!\S)--[a-z-]+", rest):
+            assert has_word(code, flag), f"{page}: ./run {name} {flag}"
+
+
 def test_the_settings_functions_and_tests_exist():
     keys = setting_keys()
     variables = " ".join("AFTERCOMMIT_" + key.upper().replace(".", "_") for key in keys)
