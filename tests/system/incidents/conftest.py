@@ -1,6 +1,8 @@
 import pytest
 
-from system.incidents.shop import TABLES
+from harness.manual import block
+
+TABLES = block("incidents.md", "create table orders")
 
 
 @pytest.fixture

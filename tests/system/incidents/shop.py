@@ -6,7 +6,6 @@ from harness import wait_until
 from harness.manual import block
 from system.inbox.clients import Endpoint
 
-TABLES = block("incidents.md", "create table orders")
 PLACE_ORDER = block("incidents.md", """'order.created', '{"total": 9.90}'""")
 
 

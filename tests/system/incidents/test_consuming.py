@@ -11,7 +11,8 @@ import pytest
 from harness import free_port, wait_until
 from harness.manual import block
 from system.check.shop import TOKEN, Replica
-from system.incidents.shop import PLACE_ORDER, TABLES, Shipping, column, has_order, serve, without_check
+from system.incidents.conftest import TABLES
+from system.incidents.shop import PLACE_ORDER, Shipping, column, has_order, serve, without_check
 
 PARKED = "select count(*) from aftercommit.inbox_parked_events where state = %s"
 

@@ -10,7 +10,7 @@ from harness.manual import PAGES, blocks, find
 TEXTS = {path: path.read_text() for path in (*PAGES.values(), ROOT / "CHANGELOG.md")}
 # No test runs these as they stand, so only the names in them are checked.
 NOT_RUN = {
-    ("README.md", "./run test"): "it is this suite; consumer/test_examples.py runs the demo",
+    ("README.md", "./run test"): "it is this suite; deploy/test_roots.py runs it in a bare Debian",
     ("architecture.md", "owner's pod"): "a picture",
     ("install.md", "docker build"): "it needs a container engine",
     ("install.md", "systemctl"): "it needs a running systemd; deploy/ verifies the unit",
