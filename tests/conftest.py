@@ -15,6 +15,7 @@ from harness.manual import Desk
 from stack.servers import Stack
 
 STACK = "AFTERCOMMIT_TEST_STACK"
+pytest.register_assert_rewrite("system.operate.tools")
 
 
 @pytest.hookimpl(tryfirst=True)
