@@ -10,19 +10,7 @@ enum {
     REOPEN_MS = 60000,        /* ...and for this long calls for a new client, which reads its secrets anew. */
     ERROR_MEMORY_MS = 10000,
     CLOSE_MS = 3000,
-};
-
-static const ac_pair defaults[] = {
-    {"session.timeout.ms", "10000"},
-    {"heartbeat.interval.ms", "500"},
-    {"topic.metadata.refresh.interval.ms", "3000"}, /* How soon a new topic or partition is noticed. */
-    {"metadata.max.age.ms", "900000"},
-    {"queued.min.messages", "6000"},
-    {"queued.max.messages.kbytes", "2048"},
-    {"fetch.max.bytes", "1048576"},
-    {"fetch.wait.max.ms", "100"},
-    {"fetch.error.backoff.ms", "100"},
-    {0},
+    QUEUE_BACKOFF_VERSION = 0x020200ff, /* From it on, a full queue stops the fetching for a set time. */
 };
 
 static void set_assigned(ac_source *source, const rd_kafka_topic_partition_list_t *partitions) {
@@ -65,6 +53,19 @@ static rd_kafka_queue_t *with_doorbell(const ac_source *source, rd_kafka_queue_t
 
 static ac_status open_client(ac_source *source, ac_error *error) {
     const ac_plan *plan = &source->consumer->plan;
+    const ac_pair defaults[] = {
+        {"session.timeout.ms", "10000"},
+        {"heartbeat.interval.ms", "500"},
+        {"topic.metadata.refresh.interval.ms", "3000"}, /* How soon a new topic or partition is noticed. */
+        {"metadata.max.age.ms", "900000"},
+        {"queued.min.messages", "6000"},
+        {"queued.max.messages.kbytes", "2048"},
+        {"fetch.max.bytes", "1048576"},
+        {"fetch.wait.max.ms", "100"},
+        {"fetch.error.backoff.ms", "100"},
+        {rd_kafka_version() >= QUEUE_BACKOFF_VERSION ? "fetch.queue.backoff.ms" : NULL, "10"},
+        {0},
+    };
     const ac_pair fixed[] = {
         {"group.id", plan->options.group},
         {"partition.assignment.strategy", "range,roundrobin"},

@@ -74,9 +74,9 @@ static void survey(ac_source *source, ac_tenure *tenure) {
 
 /* Once its queue was full, librdkafka looks at it again only after a second, or when it has a request to
  * send. */
-static void keep_fetching(ac_source *source, ac_tenure *tenure) {
+static void keep_fetching(ac_source *source, ac_tenure *tenure, size_t just_taken) {
     size_t length = rd_kafka_queue_length(source->records);
-    source->peak = AC_MAX(source->peak, length);
+    source->peak = AC_MAX(source->peak, length + just_taken);
     bool was_full =
         (source->peak >= FULL_RECORDS && length <= source->peak / 2) || source->taken_bytes >= FULL_BYTES;
     if (was_full || !length)
@@ -89,13 +89,14 @@ size_t ac_source_read(ac_source *source, ac_tenure *tenure, ac_room room, ac_ite
     if (!tenure->track_count)
         return 0;
     source->peak = AC_MAX(source->peak, rd_kafka_queue_length(source->records));
+    size_t count = 0;
     size_t filtered = 0;
     size_t place = 0;
     size_t bytes = 0;
     bool astray = false;
     rd_kafka_message_t *message;
-    for (int count = 0; items->count < room.count && bytes < room.bytes && count < MAX_READ &&
-                        (message = rd_kafka_consume_queue(source->records, 0));
+    for (; items->count < room.count && bytes < room.bytes && count < MAX_READ &&
+           (message = rd_kafka_consume_queue(source->records, 0));
          count++) {
         ac_track *track = find_track(tenure, message, &place);
         ac_event *event = track ? take(source, track, message) : NULL;
@@ -111,7 +112,7 @@ size_t ac_source_read(ac_source *source, ac_tenure *tenure, ac_room room, ac_ite
     }
     if (astray)
         ac_source_redirect(source, tenure);
-    keep_fetching(source, tenure);
+    keep_fetching(source, tenure, count);
     return filtered;
 }
 
