@@ -3,7 +3,6 @@
 import argparse
 import signal
 import sys
-import time
 import traceback
 
 from bench.rig import Rig
@@ -35,18 +34,12 @@ def parse_options():
 
 
 def measure(rig, name, label, shape):
-    began = time.monotonic()
     with Case(rig, shape) as case:
         sample = OPERATIONS[name](case)
     cells = [shape.events, sample["rate"], sample["rate"] * shape.size / 1e6]
     cells += [sample[figure] for figure in ("relay_cpu_us", "database_cpu_us", "memory_mb")]
-    print(
-        f"| {label} |",
-        " | ".join(f"{cell:,.0f}" for cell in cells),
-        "|",
-        f"{time.monotonic() - began:.1f}s",
-        flush=True,
-    )
+    numbers = (f"{cell:,.{0 if cell >= 10 else 1}f}" for cell in cells)
+    print(f"| {label} |", " | ".join(numbers), "|", flush=True)
 
 
 def measure_all(rig):

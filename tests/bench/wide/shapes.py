@@ -32,10 +32,10 @@ def _burst(callers):
     return Shape(callers * 16, size=LARGE, callers=callers, per_call=16, per_step=16)
 
 
-TRANSACT = Shape(1000, callers=8)
-CHECK = Shape(4000, size=100, callers=8)
+TRANSACT = Shape(800, callers=8)
+CHECK = Shape(2000, size=100, callers=8)
 SUBSCRIBE = Shape(4000)
-CONSUME = Shape(10_000)
+CONSUME = Shape(6000)
 MILLION_KEYS = Shape(MILLION, size=100, keys=MILLION, per_call=100)
 
 SHAPES = {
@@ -62,7 +62,7 @@ SHAPES = {
         "4 subscriptions": Shape(10_000, subscriptions=4),
         "4 subscriptions, 900 KB": Shape(80, size=LARGE, subscriptions=4),
     },
-    "subscribe-insert": _around(Shape(2000), topics=False),
+    "subscribe-insert": _around(Shape(1000), topics=False),
     "http": _around(SUBSCRIBE),
     "consume": _around(CONSUME, python=False, topics=False)
     | {
@@ -71,8 +71,8 @@ SHAPES = {
         "5 ms, 32 workers": Shape(10_000, workers=32, handler_ms=5),
     },
     "consume-batch": _around(CONSUME, python=False) | {"a million keys": MILLION_KEYS},
-    "delay": _around(Shape(10_000, per_call=100), per_call=1),
-    "replay": _around(Shape(10_000), python=False),
-    "unpark-relay": _around(Shape(10_000), python=False),
-    "unpark-subscription": _around(Shape(2000), python=False),
+    "delay": _around(Shape(5000, per_call=100), per_call=1),
+    "replay": _around(Shape(4000), python=False),
+    "unpark-relay": _around(Shape(5000), python=False),
+    "unpark-subscription": _around(Shape(1000), python=False),
 }
