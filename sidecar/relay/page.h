@@ -3,6 +3,8 @@
 
 #include "relay/cursor.h"
 
+enum { MAX_PAGE_ROWS = 4000 };
+
 typedef struct {
     event_ref ref;
     int64_t time_us;

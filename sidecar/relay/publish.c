@@ -12,7 +12,6 @@
 
 enum {
     MIN_PAGE_ROWS = 16,
-    MAX_PAGE_ROWS = 4000,
     CAUTIOUS_PAGE_ROWS = 250,
     PAGE_TARGET_BYTES = 3 << 19,
     /* Under a backlog, a Kafka transaction takes pages for this long. */

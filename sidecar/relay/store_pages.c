@@ -5,7 +5,7 @@
 #include "pg/value.h"
 #include "relay/store_state.h"
 
-enum { PAGE_MAX_BYTES = 2 << 20, FLOOR_INTERVAL_MS = 100 };
+enum { PAGE_MAX_BYTES = 2 << 20, BATCH_PAGES = 16, FLOOR_INTERVAL_MS = 100 };
 
 /* The columns of read_page(). */
 enum { INDEX, N, BYTES, TIME, ID, TOPIC, TYPE, SUBJECT, CONTENT_TYPE, HEADERS, KEY, PAYLOAD };
@@ -70,8 +70,9 @@ ac_status store_has_work(store *self, const position *after, bool *work, ac_erro
 
 void store_request_page(store *self, const position *after, const position *published, int max_rows) {
     bool inside = after->last.index != 0;
-    /* With a row to spare, a batch of single events is seen to end within its first page. */
-    int max_txns = inside || !max_rows ? 0 : max_rows - 1;
+    /* Each batch costs a flush, so one of large events spans several pages. With a row to spare, one of small
+     * single events is seen to end within its first. */
+    int max_txns = inside || !max_rows ? 0 : AC_MIN(BATCH_PAGES * max_rows, MAX_PAGE_ROWS) - 1;
     self->request.after = *after;
     self->request.max_rows = max_rows;
     ac_pg_queue_transaction(self->conn,

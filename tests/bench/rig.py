@@ -163,7 +163,7 @@ class Trial(contextlib.ExitStack):
 
 def warm_up(rig, side, relay_for):
     """Has the JVMs compile both the path of a backlog and that of single events."""
-    bulk = {"way": "pipeline", "events": min(rig.options.events // 3 + 1, 500_000)}
+    bulk = {"way": "pipeline", "events": min(rig.options.events, 600_000)}
     for load in (bulk, {"rate": 2000, "ms": int(rig.options.seconds * 1000)}):
         with Trial(rig, writers=2) as trial:
             side.prepare(trial)
