@@ -9,6 +9,10 @@ ac_bytes ac_text_bytes(const char *text) {
     return (ac_bytes){text, text ? strlen(text) : 0};
 }
 
+ac_bytes ac_text_or_null(const char *text) {
+    return ac_text_bytes(text && *text ? text : NULL);
+}
+
 bool ac_bytes_equal(ac_bytes a, ac_bytes b) {
     if (!a.data || !b.data)
         return a.data == b.data;

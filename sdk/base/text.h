@@ -5,6 +5,8 @@
 
 /* The bytes of a string, without its NUL. NULL gives the null value. */
 ac_bytes ac_text_bytes(const char *text);
+/* The same, with the null value for an empty string too. */
+ac_bytes ac_text_or_null(const char *text);
 bool ac_bytes_equal(ac_bytes a, ac_bytes b);
 
 /* Whether the bytes are UTF-8 without a NUL, as PostgreSQL's text must be. */

@@ -9,7 +9,7 @@
 #include "pg/query.h"
 #include "pg/value.h"
 
-enum { COLUMN_VISIBLE, COLUMN_FOUND, COLUMN_FIRST_VALUE };
+enum { COLUMN_VISIBLE, COLUMN_FOUND, COLUMN_FITS, COLUMN_FIRST_VALUE };
 
 typedef ac_status runner(PGconn *conn, const ac_pg_statement *statement, int64_t deadline_ms, PGresult **rows,
                          ac_error *error);
@@ -79,6 +79,10 @@ static ac_status ask(PGconn *conn, runner *run, const ac_question *question, ac_
     AC_TRY(ac_check_plan_new(question->entity, &plan, error));
     PGresult *rows = NULL;
     ac_status status = run_plan(conn, run, plan, question, &rows, error);
+    if (status == AC_OK && PQntuples(rows) && !ac_pg_bool(rows, PQntuples(rows) - 1, COLUMN_FITS))
+        status =
+            ac_fail(error, AC_REJECT, "the answers' columns have more than %d bytes together; ask for fewer",
+                    AC_PLAN_MAX_ANSWER_BYTES);
     for (size_t i = 0; status == AC_OK && i < question->count; i++)
         answers[i] = read_answer(rows, (int)i, plan, question->entity->when);
     PQclear(rows);

@@ -57,22 +57,37 @@ static void add_source(ac_check_plan *plan, const ac_plan_names *table, const ch
     }
 }
 
+/* Whether the answers up to this one fit, and only then the values. */
+static void add_values(ac_check_plan *plan) {
+    ac_buffer fits = {0};
+    ac_buffer_add_text(&fits, "sum(0::bigint");
+    for (size_t i = 0; i < plan->columns.count; i++)
+        ac_buffer_printf(&fits, " + coalesce(octet_length(r.c%zu), 0)", i);
+    ac_buffer_printf(&fits, ") over (order by q.n rows unbounded preceding) <= %d", AC_PLAN_MAX_ANSWER_BYTES);
+    ac_buffer_add_text(&plan->sql, plan->columns.count ? fits.data : "true");
+    for (size_t i = 0; i < plan->columns.count; i++)
+        ac_buffer_printf(&plan->sql, ", case when %s then r.c%zu end", fits.data, i);
+    ac_buffer_free(&fits);
+}
+
 static void write_sql(ac_check_plan *plan, const ac_plan_names *table) {
     ac_buffer *sql = &plan->sql;
     /* Never run: it gives each parameter its column's type, so that any type of id uses its index. */
     ac_buffer_add_text(sql, "with aftercommit_id_types as (select");
     add_source(plan, table, "any($", ")");
-    ac_buffer_add_text(sql, ") select aftercommit.visible(q.token), r.* from unnest($1::text[]");
+    ac_buffer_add_text(sql, ") select aftercommit.visible(q.token), r.found, ");
+    add_values(plan);
+    ac_buffer_add_text(sql, " from unnest($1::text[]");
     for (size_t i = 0; i < plan->id_columns.count; i++)
         ac_buffer_printf(sql, ", $%zu", i + 2);
     ac_buffer_add_text(sql, ") with ordinality q(token");
     for (size_t i = 0; i < plan->id_columns.count; i++)
         ac_buffer_printf(sql, ", id%zu", i + 2);
-    ac_buffer_add_text(sql, ", n) left join lateral (select true");
+    ac_buffer_add_text(sql, ", n) left join lateral (select true as found");
     for (size_t i = 0; i < plan->columns.count; i++) {
         ac_buffer_add_text(sql, ", t.");
         add_identifier(sql, plan->columns.items[i]);
-        ac_buffer_add_text(sql, "::text");
+        ac_buffer_printf(sql, "::text as c%zu", i);
     }
     add_source(plan, table, "q.id", "");
     ac_buffer_add_text(sql, " limit 1) r on true order by q.n");

@@ -5,7 +5,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-enum { AC_PLAN_MAX_NAMES = 64, AC_PLAN_NAME_SIZE = 64 };
+enum { AC_PLAN_MAX_NAMES = 64, AC_PLAN_NAME_SIZE = 64, AC_PLAN_MAX_ANSWER_BYTES = 8 << 20 };
 
 typedef struct {
     size_t count;
@@ -13,7 +13,8 @@ typedef struct {
 } ac_plan_names;
 
 /* The statement takes a text[] of tokens, then one array for each id column. It returns a row for each
- * lookup, in order: visible(token), whether the row was found, then `columns` as text. */
+ * lookup, in order: visible(token), whether the row was found, whether the answers so far are within
+ * AC_PLAN_MAX_ANSWER_BYTES, and if so `columns` as text. */
 typedef struct {
     ac_buffer sql;
     ac_plan_names id_columns;

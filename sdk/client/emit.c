@@ -44,10 +44,6 @@ static ac_status encode_headers(ac_pairs pairs, char **json, ac_error *error) {
     return valid ? AC_OK : ac_fail(error, AC_REJECT, "a header is not UTF-8");
 }
 
-static ac_bytes text_or_null(const char *text) {
-    return ac_text_bytes(text && *text ? text : NULL);
-}
-
 /* Text travels as bytes both ways, because the caller's connection may have any encoding. */
 static PGresult *call_emit(PGconn *conn, const ac_new_event *event, const char *headers) {
     const char *text = event->json ? event->json : event->text;
@@ -59,10 +55,10 @@ static PGresult *call_emit(PGconn *conn, const ac_new_event *event, const char *
         event->key ? ac_text_bytes(event->key) : event->key_bytes,
         ac_text_bytes(event->type),
         text ? ac_text_bytes(text) : event->data,
-        text_or_null(event->id),
-        text_or_null(event->subject),
+        ac_text_or_null(event->id),
+        ac_text_or_null(event->subject),
         ac_text_bytes(headers),
-        text_or_null(event->content_type ? event->content_type : usual_type),
+        ac_text_or_null(event->content_type ? event->content_type : usual_type),
         ac_text_bytes(event->deliver_at_us ? delay : NULL),
     };
     const char *values[AC_COUNT(arguments)];

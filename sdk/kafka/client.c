@@ -80,6 +80,15 @@ ac_status ac_kafka_open(const ac_kafka_options *options, const ac_kafka_role *ro
     return status;
 }
 
+ac_status ac_kafka_open_reader(const ac_kafka_options *options, const char *isolation, rd_kafka_t **client,
+                               ac_error *error) {
+    const ac_pair fixed[] = {{"isolation.level", isolation},    {"enable.partition.eof", "true"},
+                             {"enable.auto.commit", "false"},   {"auto.commit.enable", "false"},
+                             {"auto.offset.reset", "earliest"}, {"fetch.wait.max.ms", "5"},
+                             {"fetch.error.backoff.ms", "20"},  {0}};
+    return ac_kafka_open(options, &(ac_kafka_role){.type = RD_KAFKA_CONSUMER, .fixed = fixed}, client, error);
+}
+
 ac_status ac_kafka_check_options(const ac_kafka_options *options, ac_error *error) {
     ac_kafka_options nowhere = *options;
     nowhere.brokers = "";

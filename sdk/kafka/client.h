@@ -18,6 +18,10 @@ typedef struct {
  * password file and the token. */
 AC_MUST_USE ac_status ac_kafka_open(const ac_kafka_options *options, const ac_kafka_role *role,
                                     rd_kafka_t **client, ac_error *error);
+/* A consumer for rd_kafka_consume_start(). It joins no group, so it needs no right beyond reading the topic.
+ */
+AC_MUST_USE ac_status ac_kafka_open_reader(const ac_kafka_options *options, const char *isolation,
+                                           rd_kafka_t **client, ac_error *error);
 /* Refuses a list of brokers that holds credentials, which librdkafka would log. Takes NULL. */
 AC_MUST_USE ac_status ac_kafka_check_brokers(const char *brokers, ac_error *error);
 /* Checks the properties, and loads the certificates and the password. It connects to nothing. */

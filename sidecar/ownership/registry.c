@@ -55,16 +55,7 @@ static ac_status take_records(registry *self, rd_kafka_topic_t *topic, int64_t e
 }
 
 static ac_status open_reader(registry *self, ac_error *error) {
-    /* It joins no group, so it needs no right beyond reading the topic. */
-    static const ac_pair fixed[] = {{"isolation.level", "read_uncommitted"},
-                                    {"enable.partition.eof", "true"},
-                                    {"enable.auto.commit", "false"},
-                                    {"auto.commit.enable", "false"},
-                                    {"auto.offset.reset", "earliest"},
-                                    {"fetch.wait.max.ms", "5"},
-                                    {0}};
-    ac_kafka_role role = {.type = RD_KAFKA_CONSUMER, .fixed = fixed};
-    AC_TRY(ac_kafka_open(self->options, &role, &self->reader, error));
+    AC_TRY(ac_kafka_open_reader(self->options, "read_uncommitted", &self->reader, error));
     self->claims = json_object();
     int partitions;
     return ac_kafka_topic_find(self->reader, self->topic_name, &topic_plan, ac_now_ms() + TIMEOUT_MS,

@@ -1,14 +1,12 @@
 #include "relay/presence.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/host.h"
 #include "base/log.h"
 #include "base/random.h"
-#include "base/text.h"
 #include "outbox/schema.h"
 #include "pg/connect.h"
 #include "pg/query.h"
@@ -30,7 +28,7 @@ typedef struct {
 struct presence {
     sidecar *owner;
     char id[RELAY_ID_SIZE];
-    char host[HOST_NAME_MAX + 1];
+    char *host;
     ac_bell bell;
     pthread_t thread;
     pthread_mutex_t mutex;
@@ -104,8 +102,7 @@ presence *presence_start(sidecar *owner) {
     presence *self = ac_alloc(1, sizeof *self);
     *self = (presence){.owner = owner, .bell = AC_BELL_INIT, .mutex = PTHREAD_MUTEX_INITIALIZER};
     ac_random_hex(RELAY_ID_SIZE / 2, self->id);
-    gethostname(self->host, sizeof self->host - 1);
-    ac_utf8_mend(self->host, strlen(self->host));
+    self->host = ac_host_name();
     self->thread = ac_thread_start("heartbeat", keep_up, self);
     return self;
 }
@@ -113,6 +110,7 @@ presence *presence_start(sidecar *owner) {
 void presence_stop(presence *self) {
     ac_bell_close(&self->bell);
     pthread_join(self->thread, NULL);
+    free(self->host);
     free(self);
 }
 

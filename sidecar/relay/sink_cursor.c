@@ -9,16 +9,6 @@ enum { FIRST_WINDOW = 16, RETRY_PAUSE_MS = 10, ATTEMPT_MS = 2000 };
 static const ac_pair topic_config[] = {{"cleanup.policy", "compact"}, {"segment.ms", "3600000"}, {0}};
 static const ac_kafka_topic_plan topic_plan = {.partitions = 1, .replication = -1, .config = topic_config};
 
-static ac_status open_reader(sink *self, ac_error *error) {
-    /* It joins no group, so it needs no right beyond reading the topic. */
-    static const ac_pair fixed[] = {{"isolation.level", "read_committed"}, {"enable.partition.eof", "true"},
-                                    {"enable.auto.commit", "false"},       {"auto.commit.enable", "false"},
-                                    {"auto.offset.reset", "earliest"},     {"fetch.wait.max.ms", "5"},
-                                    {"fetch.error.backoff.ms", "20"},      {0}};
-    ac_kafka_role role = {.type = RD_KAFKA_CONSUMER, .fixed = fixed};
-    return self->reader ? AC_OK : ac_kafka_open(self->options, &role, &self->reader, error);
-}
-
 /* `*offset` says which, and receives it. rd_kafka_query_watermark_offsets() outwaits its timeout on a dead
  * broker. */
 static ac_status find_offset(sink *self, rd_kafka_t *client, int64_t deadline_ms, int64_t *offset,
@@ -103,7 +93,8 @@ ac_status sink_read_cursor(sink *self, cursor_reading how, cursor *mark, bool *f
     int64_t deadline_ms = sink_deadline_ms(self);
     int partitions;
     *found = false;
-    AC_TRY(open_reader(self, error));
+    if (!self->reader)
+        AC_TRY(ac_kafka_open_reader(self->options, "read_committed", &self->reader, error));
     ac_status status =
         ac_kafka_topic_find(self->producer, self->cursor_topic, how == CURSOR_SETTLED ? &topic_plan : NULL,
                             deadline_ms, &partitions, error);

@@ -57,10 +57,6 @@ static char *new_uuid(void) {
     return id;
 }
 
-static ac_bytes text_or_null(const char *text) {
-    return ac_text_bytes(*text ? text : NULL);
-}
-
 static void set_payload(draft *event, ac_bytes payload, const char *usual_type) {
     event->parts[PAYLOAD] = payload;
     if (!event->parts[CONTENT_TYPE].data && payload.data)
@@ -74,10 +70,10 @@ static int64_t wall_us_of(const Google__Protobuf__Timestamp *time) {
 static void draft_event(const Aftercommit__V1__Event *event, const char *headers, draft *made) {
     *made = (draft){.parts = {[TOPIC] = ac_text_bytes(event->topic),
                               [TYPE] = ac_text_bytes(event->type),
-                              [ID] = text_or_null(event->id),
-                              [SUBJECT] = text_or_null(event->subject),
+                              [ID] = ac_text_or_null(event->id),
+                              [SUBJECT] = ac_text_or_null(event->subject),
                               [HEADERS] = ac_text_bytes(headers),
-                              [CONTENT_TYPE] = text_or_null(event->content_type)}};
+                              [CONTENT_TYPE] = ac_text_or_null(event->content_type)}};
     if (event->key_kind_case == AFTERCOMMIT__V1__EVENT__KEY_KIND_KEY)
         made->parts[KEY] = ac_text_bytes(event->key);
     if (event->key_kind_case == AFTERCOMMIT__V1__EVENT__KEY_KIND_KEY_BYTES)

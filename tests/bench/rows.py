@@ -1,5 +1,6 @@
 """The comparisons. A row is a function of the rig and one side that yields a sample for each repeat."""
 
+import itertools
 import time
 from collections.abc import Callable
 from functools import partial
@@ -19,14 +20,16 @@ def drain(rig, side, share=1.0, size=256, per_txn=1):
     with Trial(rig, writers=2, size=size) as trial:
         side.prepare(trial)
         side.fill(trial, events, per_txn)
-        while True:
+        # The first drain also pays for memory that the servers have not touched yet, and is not counted.
+        for repeat in itertools.count():
             trial.create_topics()
             trial.settle()
             with side.draining(trial) as relay:
                 sample = trial.watch_drain(events, relay) | {"memory_mb": peak_megabytes(relay.pid)}
             figures(trial.verifier(lazy=1))
             trial.delete_topics()
-            yield sample
+            if repeat:
+                yield sample
 
 
 def offer(trial, side, relay, lazy=0, meanwhile=None, **load):

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import psycopg
 
+from bench.meter import cpu_seconds
 from harness.build import program
 from harness.process import Process
 from harness.proxy import Proxy
@@ -24,10 +25,6 @@ from stack.postgres import Postgres
 
 TOKEN = "the-benchmarks-token"
 POSTGRES = {"shared_buffers": "1GB", "wal_level": "minimal", "max_wal_senders": 0, "max_wal_size": "8GB"}
-
-
-def cpu_seconds(pid):
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
 class Bench:

@@ -128,3 +128,12 @@ def test_c9_the_owner_asks_its_primary_when_its_replica_is_behind(lab):
     )
     replica.primary.postgres.start()
     assert shop.call("1", commit_token=new)[0].columns["status"] == "paid"
+
+
+def test_answers_past_the_size_limit_are_refused(lab):
+    shop = Shop(lab)
+    shop.db.execute("insert into orders values (1, repeat('x', 1000000))")
+    assert [len(answer.columns["status"]) for answer in shop.call("1", "2", "1")] == [1000000, 0, 1000000]
+    code, message = refusal(lambda: shop.call(*["1"] * 1000))
+    assert code == StatusCode.INVALID_ARGUMENT
+    assert "more than 8388608 bytes" in message
