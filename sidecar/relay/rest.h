@@ -13,7 +13,7 @@ typedef struct {
     int64_t settle_us; /* What the broker seems to need after a commit. */
 } rest;
 
-#define REST_INIT ((rest){.settle_us = 6000})
+#define REST_INIT ((rest){.settle_us = 3900})
 
 /* Takes the size and the duration of the batch just published. */
 int64_t rest_after_ms(rest *self, bool transactional, size_t events, int64_t took_ms);

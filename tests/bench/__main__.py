@@ -70,7 +70,8 @@ def measure(rig, name, label, side, results):
             if row.tunes and (tried := results.data["tunings"].get(name)):
                 side.tuned[row.tunes[0]] = tried[0]["tuning"]
             facts["tuning"] = side.tuned[row.tunes[0] if row.tunes else "throughput"]
-        taken = [shown(f"{name}, {label}", s) for s in itertools.islice(samples, rig.options.repeats)]
+        counted = itertools.islice(samples, row.trial_runs, row.trial_runs + rig.options.repeats)
+        taken = [shown(f"{name}, {label}", sample) for sample in counted]
     results.record(rig, name, label, taken, **facts)
 
 

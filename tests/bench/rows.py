@@ -1,6 +1,5 @@
 """The comparisons. A row is a function of the rig and one side that yields a sample for each repeat."""
 
-import itertools
 import time
 from collections.abc import Callable
 from functools import partial
@@ -20,16 +19,14 @@ def drain(rig, side, share=1.0, size=256, per_txn=1):
     with Trial(rig, writers=2, size=size) as trial:
         side.prepare(trial)
         side.fill(trial, events, per_txn)
-        # The first drain also pays for memory that the servers have not touched yet, and is not counted.
-        for repeat in itertools.count():
+        while True:
             trial.create_topics()
             trial.settle()
             with side.draining(trial) as relay:
                 sample = trial.watch_drain(events, relay) | {"memory_mb": peak_megabytes(relay.pid)}
             figures(trial.verifier(lazy=1))
             trial.delete_topics()
-            if repeat:
-                yield sample
+            yield sample
 
 
 def offer(trial, side, relay, lazy=0, meanwhile=None, **load):
@@ -119,20 +116,23 @@ class Row(NamedTuple):
     measure: Callable
     peer: str = "Debezium"
     tunes: tuple[str, str] | None = None  # The aim of Debezium's tunings, and the figure that picks one.
+    trial_runs: int = (
+        0  # Not counted: they pay for untouched memory, and for paths that the broker has yet to compile.
+    )
 
 
 THROUGHPUT, LATENCY = ("throughput", "rate"), ("latency", "p99_ms")
 
 # In an order that starts Kafka Connect seldom.
 ROWS = {
-    "drain": Row(drain, tunes=THROUGHPUT),
-    "drain-batched": Row(partial(drain, per_txn=1000), tunes=THROUGHPUT),
-    "drain-large": Row(partial(drain, share=0.05, size=16384), tunes=THROUGHPUT),
+    "drain": Row(drain, tunes=THROUGHPUT, trial_runs=1),
+    "drain-batched": Row(partial(drain, per_txn=1000), tunes=THROUGHPUT, trial_runs=1),
+    "drain-large": Row(partial(drain, share=0.05, size=16384), tunes=THROUGHPUT, trial_runs=1),
     "transactions": Row(transactions, tunes=THROUGHPUT),
     "latency": Row(partial(latency, exactly_once=False), tunes=LATENCY),
     "latency-bulk": Row(partial(latency, exactly_once=False, bulk=True), tunes=LATENCY),
     "idle": Row(idle),
-    "latency-exactly-once": Row(partial(latency, exactly_once=True), tunes=LATENCY),
+    "latency-exactly-once": Row(partial(latency, exactly_once=True), tunes=LATENCY, trial_runs=3),
     "start": Row(start),
     "commit": Row(partial(commit, callers=32, row=1), "libpq"),
     "commit-events": Row(partial(commit, callers=64, row=0), "libpq"),

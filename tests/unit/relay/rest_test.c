@@ -13,7 +13,7 @@ static void test_the_rest_grows_when_turned_away_and_then_shrinks(void **state) 
     (void)state;
     rest pause = REST_INIT;
     for (int refusals = 1; refusals <= 20; refusals++)
-        assert_int_equal(rest_after_ms(&pause, true, 1, 25), refusals < 2 ? 7 : 8);
+        assert_int_equal(rest_after_ms(&pause, true, 1, 25), refusals < 5 ? 3 + refusals : 8);
     for (int i = 0; i < 10000; i++)
         rest_after_ms(&pause, true, 1, 3);
     assert_int_equal(rest_after_ms(&pause, true, 1, 3), 2);
