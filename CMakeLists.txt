@@ -1,6 +1,10 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(Aftercommit VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "A transactional outbox for PostgreSQL and Kafka")
+
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Aftercommit needs GCC 16, and this is ${CMAKE_C_COMPILER_VERSION}; `./run build` installs it.")
+endif()
 
 option(AFTERCOMMIT_TESTS "Build the tests, benchmarks and examples" ${PROJECT_IS_TOP_LEVEL})
 set(AFTERCOMMIT_SANITIZE "" CACHE STRING "Sanitizer: address (with undefined behaviour) or thread")
@@ -8,7 +12,7 @@ set(AFTERCOMMIT_SANITIZE "" CACHE STRING "Sanitizer: address (with undefined beh
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)

@@ -3,7 +3,7 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-need_packages git clang-format
+need_packages git clang-format-22
 need_python
 cd "$ROOT"
 files=("$@")
@@ -12,6 +12,6 @@ files=("$@")
     git ls-files --others --exclude-standard
 )
 
-matching '\.[ch]$' "${files[@]}" | xargs -r clang-format -i
+matching '\.[ch]$' "${files[@]}" | xargs -r clang-format-22 -i
 matching '\.py$' "${files[@]}" | xargs -r ruff check --quiet --select I --fix
 matching '\.py$' "${files[@]}" | xargs -r ruff format --quiet

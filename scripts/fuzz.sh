@@ -22,9 +22,9 @@ harnesses=("$@")
 ((${#harnesses[@]})) || mapfile -t harnesses < <(basename -s _fuzz.c "$ROOT"/tests/fuzz/*_fuzz.c)
 
 need_build_packages
-need_packages clang libclang-rt-dev llvm
+need_packages clang-22 libclang-rt-22-dev llvm-22
 [[ -f $folder/build.ninja ]] ||
-    CC=clang cmake -S "$ROOT" -B "$folder" -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1" \
+    CC=clang-22 cmake -S "$ROOT" -B "$folder" -G Ninja -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1" \
         -DAFTERCOMMIT_SANITIZE="address,fuzzer-no-link" \
         -DCMAKE_C_FLAGS="-fsanitize-ignorelist=$ROOT/tests/fuzz/ignorelist.txt" >&2
 ninja -k 0 -C "$folder" "${harnesses[@]/#/fuzz.}" >&2

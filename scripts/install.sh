@@ -44,10 +44,15 @@ kubernetes)
     prefix=$(need_conda kubernetes-server=1.34 kubernetes-client=1.34 etcd kubernetes-helm kustomize)
     echo "$prefix/bin"
     ;;
+go) need_tool go 1.26 add_go ;;
+maven)
+    need_tool java 25 add_java
+    need_tool mvn 3.10 add_maven
+    ;;
 debian) cached "$CACHE/debian-$2" fill_debian "$2" ;;
 apt) need_packages "${@:2}" ;;
 conda) need_conda "${@:2}" ;;
 jars) need_jars "$2" ;;
-*) die "usage: ./run install postgres | postgres-current | pgbouncer | kafka | kafka-current | librdkafka-current | grpcurl | kubernetes
+*) die "usage: ./run install postgres | postgres-current | pgbouncer | kafka | kafka-current | librdkafka-current | grpcurl | kubernetes | go | maven
        ./run install apt PACKAGE... | conda SPEC... | jars POM_FILE | debian RELEASE" ;;
 esac

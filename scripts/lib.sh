@@ -6,6 +6,8 @@ shopt -s inherit_errexit
 
 ROOT=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/aftercommit
+# shellcheck source=scripts/toolchain.bash
+source "$ROOT/scripts/toolchain.bash"
 
 die() {
     echo "$*" >&2
@@ -59,22 +61,25 @@ need_packages() {
 }
 
 need_build_packages() {
-    need_packages build-essential cmake ninja-build pkg-config libgrpc-dev libprotobuf-c-dev \
+    need_tool cc 16 add_gcc
+    need_tool cmake 4.4 add_cmake
+    need_packages build-essential ninja-build pkg-config libgrpc-dev libprotobuf-c-dev \
         protobuf-c-compiler protobuf-compiler libprotobuf-dev libpq-dev librdkafka-dev libcmocka-dev \
         libevent-dev libcurl4-openssl-dev libjansson-dev libyaml-dev uthash-dev libssl-dev
     # Debian 13 lacks this package; deploy/Dockerfile brings its files from Debian 12.
     [[ -d /usr/share/grpc-proto ]] || need_packages grpc-proto
 }
 
+# fill_venv FOLDER PYTHON PIP_ARGUMENTS...
 fill_venv() {
-    /usr/bin/python3 -m venv "$1"
-    "$1/bin/pip" install --quiet "${@:2}"
+    "$2" -m venv "$1"
+    "$1/bin/pip" install --quiet "${@:3}"
 }
 
 # need_venv REQUIREMENTS_FILE: prints a Python environment with those packages.
 need_venv() {
-    need_packages python3-venv
-    cached "$CACHE/venv-$(digest <"$1")" fill_venv -r "$1"
+    need_tool "$PYTHON" 3 add_python
+    cached "$CACHE/$PYTHON-$(digest <"$1")" fill_venv "$PYTHON" -r "$1"
 }
 
 # need_python: puts the tests' Python and its tools on PATH.
@@ -91,19 +96,19 @@ run_module() {
 }
 
 fill_jars() {
-    mvn --batch-mode --quiet -f "$2" -DoutputDirectory="$1" -DincludeScope=runtime \
-        org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies
+    need_tool mvn 3.10 add_maven
+    mvn --batch-mode --quiet -f "$2" -DoutputDirectory="$1" -DincludeScope=runtime "$DEPENDENCY_PLUGIN:copy-dependencies"
 }
 
 # need_jars POM_FILE: prints a folder with the jars that the file depends on.
 need_jars() {
-    need_packages openjdk-17-jre-headless maven
+    need_tool java 25 add_java
     cached "$CACHE/jars-$(digest <"$1")" fill_jars "$1"
 }
 
 # Debian 12 has no micromamba, so conda's own installer library fetches it.
 fill_micromamba() {
-    fill_venv "$1/rattler" py-rattler==0.28.0
+    fill_venv "$1/rattler" /usr/bin/python3 py-rattler==0.30.2
     "$1/rattler/bin/python" "$ROOT/scripts/fetch_micromamba.py" "$1/prefix"
 }
 

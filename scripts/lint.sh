@@ -3,7 +3,7 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-need_packages git clang-format clang-tidy shellcheck
+need_packages git clang-format-22 clang-tidy-22 shellcheck
 need_python
 cd "$ROOT"
 files=("$@")
@@ -22,7 +22,7 @@ tidy() {
     build_folder "$folder" || return
     for file in $(matching '\.c$' "${files[@]}"); do
         if grep -qF "\"$ROOT/$file\"" "$folder/compile_commands.json"; then echo "$file"; fi
-    done | xargs -r -n 4 -P "$(nproc)" clang-tidy --quiet -p "$folder" 2> >(grep -v ' generated\.$' >&2)
+    done | xargs -r -n 4 -P "$(nproc)" clang-tidy-22 --quiet -p "$folder" 2> >(grep -v ' generated\.$' >&2)
 }
 
 # One run for each folder, because examples in different folders share module names.
@@ -46,10 +46,10 @@ workflows() {
     prefix=$(need_conda actionlint=1.7.12) && "$prefix/bin/actionlint"
 }
 
-check '\.[ch]$' clang-format --dry-run --Werror
+check '\.[ch]$' clang-format-22 --dry-run --Werror
 check '\.py$' ruff format --quiet --check
 check '\.py$' ruff check --quiet
-check '(\.sh|(^|/)run)$' shellcheck --external-sources
+check '(\.(ba)?sh|(^|/)run)$' shellcheck --external-sources
 protos || failed+=(buf)
 workflows || failed+=(actionlint)
 types || failed+=(mypy)

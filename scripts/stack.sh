@@ -3,5 +3,5 @@
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
-need_packages python3
-PYTHONPATH=$ROOT/tests exec /usr/bin/python3 -m stack "$@"
+need_tool "$PYTHON" 3 add_python
+PYTHONPATH=$ROOT/tests exec "$PYTHON" -m stack "$@"

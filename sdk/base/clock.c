@@ -29,8 +29,8 @@ int64_t ac_wall_us(void) {
 
 void ac_format_time(int64_t wall_us, char text[AC_TIME_SIZE]) {
     /* Every published event needs this, and neighbours nearly always share their second. */
-    static _Thread_local time_t last_second = -1;
-    static _Thread_local char last_text[AC_TIME_SIZE];
+    static thread_local time_t last_second = -1;
+    static thread_local char last_text[AC_TIME_SIZE];
     time_t second = wall_us / 1000000;
     if (second != last_second) {
         struct tm parts;

@@ -1,8 +1,6 @@
 /* Machines' names. */
 #pragma once
 
-#include <stdbool.h>
-
 /* This machine's, as UTF-8, for the caller to free. */
 char *ac_host_name(void);
 /* Judges the name as written, without a lookup. An IPv6 address is in brackets. */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Starts a thread that receives no signals. `name` has at most 15 characters. Aborts if it cannot. */

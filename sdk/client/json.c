@@ -40,7 +40,7 @@ static bool take_escape(const char **at) {
     if (!take(at, 'u'))
         return **at && strchr("\"\\/bfnrt", **at) && take(at, **at);
     for (int i = 0; i < 4; i++, ++*at)
-        if (!isxdigit((uint8_t) * *at))
+        if (!isxdigit((uint8_t)**at))
             return false;
     return true;
 }
@@ -49,7 +49,7 @@ static bool take_string(const char **at) {
     if (!take(at, '"'))
         return false;
     while (!take(at, '"'))
-        if ((uint8_t) * *at < ' ' || (*(*at)++ == '\\' && !take_escape(at)))
+        if ((uint8_t)**at < ' ' || (*(*at)++ == '\\' && !take_escape(at)))
             return false;
     return true;
 }
@@ -100,7 +100,7 @@ static bool take_bare_value(const char **at, int *room) {
         return take_members(at, ']', room);
     if (**at == '"')
         return take_string(at);
-    if (**at == '-' || isdigit((uint8_t) * *at))
+    if (**at == '-' || isdigit((uint8_t)**at))
         return take_number(at);
     return take_word(at, "true") || take_word(at, "false") || take_word(at, "null");
 }

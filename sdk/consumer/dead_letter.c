@@ -29,9 +29,7 @@ static const ac_pair defaults[] = {
 static const ac_pair fixed[] = {
     {"acks", "all"}, {"batch.num.messages", "1"}, {"max.in.flight", "1"}, {"linger.ms", "0"}, {0}};
 
-static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *opaque) {
-    (void)client;
-    (void)opaque;
+static void on_delivery(rd_kafka_t *, const rd_kafka_message_t *message, void *) {
     ((parcel *)message->_private)->code = message->err;
 }
 

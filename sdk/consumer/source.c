@@ -29,8 +29,7 @@ void ac_source_fetch_nothing(rd_kafka_t *client) {
 }
 
 static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t change,
-                         rd_kafka_topic_partition_list_t *partitions, void *opaque) {
-    (void)opaque;
+                         rd_kafka_topic_partition_list_t *partitions, void *) {
     ac_source *source = ac_kafka_context(client);
     bool gained = change == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
     set_assigned(source, gained ? partitions : NULL);

@@ -39,8 +39,7 @@ ac_grpc_io ac_grpc_call_unpack(ac_grpc_call *call, ProtobufCMessage **message, a
     return io;
 }
 
-static void read_done(ac_grpc_call *call, bool ok) {
-    (void)ok;
+static void read_done(ac_grpc_call *call, bool) {
     pthread_mutex_lock(&call->mutex);
     call->read_state = AC_GRPC_READ_ARRIVED;
     pthread_cond_broadcast(&call->changed);
@@ -114,8 +113,7 @@ void ac_grpc_call_send_last(ac_grpc_call *call, ac_grpc_batch *batch) {
         ac_grpc_batch_start(batch);
 }
 
-void ac_grpc_call_ended(ac_grpc_call *call, bool ok) {
-    (void)ok;
+void ac_grpc_call_ended(ac_grpc_call *call, bool) {
     pthread_mutex_lock(&call->mutex);
     call->over = true;
     pthread_cond_broadcast(&call->changed);

@@ -76,5 +76,4 @@ void ac_grpc_batch_set_metadata(ac_grpc_batch *batch, ac_pairs pairs);
 void *ac_grpc_batch_tag(ac_grpc_batch *batch);
 void ac_grpc_batch_start(ac_grpc_batch *batch);
 
-#define AC_GRPC_OPTION(name, number)                                                                         \
-    { .type = GRPC_ARG_INTEGER, .key = (name), .value.integer = (number) }
+#define AC_GRPC_OPTION(name, number) {.type = GRPC_ARG_INTEGER, .key = (name), .value.integer = (number)}

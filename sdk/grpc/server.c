@@ -109,8 +109,7 @@ static void handle(void *argument) {
     served->route->method.handle(&served->call, served->route->method.context);
 }
 
-static void request_arrived(ac_grpc_call *call, bool ok) {
-    (void)ok;
+static void request_arrived(ac_grpc_call *call, bool) {
     served_call *served = (served_call *)call;
     ac_grpc_gate_leave(&served->route->gate, &served->ticket);
     const ac_grpc_method *method = &served->route->method;
@@ -263,8 +262,7 @@ ac_status ac_grpc_server_start(const ac_grpc_listeners *listeners, const ac_grpc
     return status;
 }
 
-static void shutdown_done(ac_grpc_call *call, bool ok) {
-    (void)ok;
+static void shutdown_done(ac_grpc_call *call, bool) {
     ac_bell_close(&((served_call *)call)->server->shut_down);
 }
 

@@ -32,9 +32,7 @@ static void on_log(const rd_kafka_t *client, int level, const char *facility, co
     ac_log(AC_LOG_DEBUG, "librdkafka: %s: %s", facility, text);
 }
 
-static void on_error(rd_kafka_t *client, int code, const char *reason, void *opaque) {
-    (void)client;
-    (void)opaque;
+static void on_error(rd_kafka_t *, int code, const char *reason, void *) {
     ac_log(AC_LOG_DEBUG, "librdkafka: %s: %s", rd_kafka_err2name(code), reason);
 }
 

@@ -38,8 +38,7 @@ static ac_status set_token(rd_kafka_t *client, const char *token, ac_pairs exten
                 : AC_OK;
 }
 
-static void on_token_wanted(rd_kafka_t *client, const char *unused, void *opaque) {
-    (void)unused;
+static void on_token_wanted(rd_kafka_t *client, const char *, void *opaque) {
     ac_kafka_attachment *own = opaque;
     const ac_kafka_options *options = &own->options;
     ac_error error = {0};

@@ -8,9 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 
-static void ignore_notice(void *context, const char *message) {
-    (void)context;
-    (void)message;
+static void ignore_notice(void *, const char *) {
 }
 
 /* A bare @ or / in a password spills the rest of it into the host, the port or the database's name. */

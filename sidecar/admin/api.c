@@ -54,8 +54,7 @@ static ac_status flip(session *database, const call *request, json_t **answer, a
                           request->filter.subscription, answer, error);
 }
 
-static ac_status list_audit(session *database, const call *request, json_t **answer, ac_error *error) {
-    (void)request;
+static ac_status list_audit(session *database, const call *, json_t **answer, ac_error *error) {
     return operate_audit(database, PAGE_ROWS, answer, error);
 }
 
@@ -63,8 +62,7 @@ static const route routes[] = {{"events", find_events}, {"parked", list_parked},
                                {"skip", mend},          {"pause", flip},         {"resume", flip},
                                {"audit", list_audit}};
 
-static void serve(session *database, exchange *queue, void *context) {
-    (void)context;
+static void serve(session *database, exchange *queue, void *) {
     for (exchange *next; queue; queue = next) {
         next = queue->next;
         const route *chosen = queue->route;

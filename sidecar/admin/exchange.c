@@ -41,9 +41,7 @@ exchange *exchange_new(struct evhttp_request *request, const void *route) {
 }
 
 /* libevent keeps a request whose client has gone until it is answered. */
-static void deliver(evutil_socket_t socket, short what, void *argument) {
-    (void)socket;
-    (void)what;
+static void deliver(evutil_socket_t, short, void *argument) {
     exchange *self = argument;
     http_reply(self->request, self->code, self->content_type, ac_text_bytes(self->body));
     json_decref(self->arguments);

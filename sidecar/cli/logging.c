@@ -10,8 +10,7 @@
 
 static const char *const level_names[] = {"debug", "info", "warning", "error"};
 
-static void write_text(ac_log_level level, const char *message, const char *hint, void *context) {
-    (void)context;
+static void write_text(ac_log_level level, const char *message, const char *hint, void *) {
     char time[AC_TIME_SIZE];
     ac_format_time(ac_wall_us(), time);
     ac_buffer line = {0};
@@ -23,8 +22,7 @@ static void write_text(ac_log_level level, const char *message, const char *hint
     ac_buffer_free(&line);
 }
 
-static void write_json(ac_log_level level, const char *message, const char *hint, void *context) {
-    (void)context;
+static void write_json(ac_log_level level, const char *message, const char *hint, void *) {
     char time[AC_TIME_SIZE];
     ac_format_time(ac_wall_us(), time);
     json_t *entry = json_pack("{ss ss ss ss*}", "time", time, "level", level_names[level], "message", message,

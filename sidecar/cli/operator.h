@@ -9,7 +9,7 @@
 
 /* A row of a command's flags, for a file whose struct of them is named `options`. */
 #define FLAG(type, member, name, ...)                                                                        \
-    { .key = (name), .kind = SETTING_##type, .offset = offsetof(options, member), .help = __VA_ARGS__ }
+    {.key = (name), .kind = SETTING_##type, .offset = offsetof(options, member), .help = __VA_ARGS__}
 #define FLAG_JSON FLAG(BOOL, json, "json", "Print JSON.")
 #define FLAG_DRY_RUN FLAG(BOOL, dry_run, "dry-run", "Say what would be done, and change nothing.")
 /* The flags of the event_filter at `filter`. */

@@ -1,8 +1,6 @@
 /* Reading base64, in the standard or the URL alphabet, padded or not. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/buffer.h"
 
 /* Appends the bytes to `decoded`, which the caller frees whatever the outcome. */

@@ -6,7 +6,7 @@
 #include "config/value.h"
 
 #define ROW(name, type, member, ...)                                                                         \
-    { .key = name, .kind = SETTING_##type, .offset = offsetof(subscription_settings, member), __VA_ARGS__ }
+    {.key = name, .kind = SETTING_##type, .offset = offsetof(subscription_settings, member), __VA_ARGS__}
 
 static const setting rows[] = {
     ROW("topics", LIST, topics, NULL, "The topics to read.", .required = true),

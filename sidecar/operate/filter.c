@@ -6,8 +6,7 @@
 #include "base/text.h"
 #include "operate/json.h"
 
-#define FIELD(name)                                                                                          \
-    { #name, offsetof(event_filter, name) }
+#define FIELD(name) {#name, offsetof(event_filter, name)}
 static const struct {
     const char *name;
     size_t offset;

@@ -93,8 +93,7 @@ static worker *hire(const sidecar *owner, const reconcile_settings *reconcile, w
     return self;
 }
 
-static ac_status start(sidecar *owner, void **state, ac_error *error) {
-    (void)error;
+static ac_status start(sidecar *owner, void **state, ac_error *) {
     worker *workers = hire(owner, NULL, NULL);
     const reconcile_settings *jobs = owner->settings->reconciles.items;
     for (size_t i = 0; i < owner->settings->reconciles.count; i++)

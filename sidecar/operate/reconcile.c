@@ -11,10 +11,10 @@
 #include "operate/reconcile_query.h"
 
 #define ROW(type, member, name, ...)                                                                         \
-    {                                                                                                        \
-        .key = (name), .kind = SETTING_##type, .offset = offsetof(reconcile_settings, member),               \
-        .help = __VA_ARGS__                                                                                  \
-    }
+    {.key = (name),                                                                                          \
+     .kind = SETTING_##type,                                                                                 \
+     .offset = offsetof(reconcile_settings, member),                                                         \
+     .help = __VA_ARGS__}
 
 static const setting rows[] = {
     ROW(TEXT, query, "query", "A SELECT for the rows that need an event, with a column `key`.",

@@ -146,8 +146,7 @@ static void *watch(void *argument) {
     return NULL;
 }
 
-static ac_status start(sidecar *owner, void **state, ac_error *error) {
-    (void)error;
+static ac_status start(sidecar *owner, void **state, ac_error *) {
     const char *topic = owner->settings->ownership_topic;
     if (!topic || strcasecmp(topic, "off") == 0)
         return AC_OK;

@@ -87,8 +87,7 @@ ac_status registry_read(registry *self, ac_error *error) {
     return status;
 }
 
-static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *record, void *opaque) {
-    (void)opaque;
+static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *record, void *) {
     *(rd_kafka_resp_err_t *)ac_kafka_context(producer) = record->err;
 }
 

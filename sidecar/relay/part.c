@@ -23,8 +23,7 @@ static void *run(void *argument) {
     return NULL;
 }
 
-static ac_status start(sidecar *owner, void **state, ac_error *error) {
-    (void)error;
+static ac_status start(sidecar *owner, void **state, ac_error *) {
     relay *self = ac_alloc(1, sizeof *self);
     *self = (relay){.owner = owner, .heartbeat = presence_start(owner), .cleaner = janitor_start(owner)};
     self->thread = ac_thread_start("relay", run, self);

@@ -5,7 +5,6 @@
  * database to its writers. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

@@ -52,8 +52,7 @@ static void note_failure(sink *self, const sent_record *record, rd_kafka_resp_er
 }
 
 /* A record's opaque is its number since the last commit, from 1; the cursor has none. */
-void sink_on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *record, void *opaque) {
-    (void)opaque;
+void sink_on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *record, void *) {
     /* A broker that has nothing from a producer yet takes any batch as its first. If the real first one had
      * failed, librdkafka concludes from the second that it arrived, and reports it without an offset. */
     rd_kafka_resp_err_t code = record->err          ? record->err

@@ -80,8 +80,7 @@ static void open_import(importer *run, const Aftercommit__V1__ImportRequest *fir
         report(run);
 }
 
-static void check_advanced(pipeline *line, const query *self, const PGresult *result) {
-    (void)self;
+static void check_advanced(pipeline *line, const query *, const PGresult *result) {
     if (strcmp(PQcmdTuples((PGresult *)result), "1") != 0)
         failure_set(&line->refusal, GRPC_STATUS_ABORTED, "another call is importing under the same key");
 }

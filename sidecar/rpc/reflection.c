@@ -135,8 +135,7 @@ static answer *answer_to(question *request, const ac_grpc_call *call) {
     return response;
 }
 
-void reflection_serve(ac_grpc_call *call, void *context) {
-    (void)context;
+void reflection_serve(ac_grpc_call *call, void *) {
     ProtobufCMessage *request;
     ac_error error;
     ac_grpc_io io;

@@ -145,8 +145,7 @@ void rows_queue_statement(pipeline *line, const Aftercommit__V1__Statement *stat
     free(parameters);
 }
 
-static void read_json(pipeline *line, const query *self, const PGresult *rows) {
-    (void)line;
+static void read_json(pipeline *, const query *self, const PGresult *rows) {
     if (PQntuples(rows))
         *(char **)self->target = ac_strdup(PQgetvalue(rows, 0, 0));
 }

@@ -195,8 +195,7 @@ static void converse(conversation *talk) {
     }
 }
 
-static void reply_committed(ac_grpc_call *call, Aftercommit__V1__Publication publication, void *context) {
-    (void)context;
+static void reply_committed(ac_grpc_call *call, Aftercommit__V1__Publication publication, void *) {
     Aftercommit__V1__TransactResponse response = AFTERCOMMIT__V1__TRANSACT_RESPONSE__INIT;
     response.committed = true;
     response.publication = publication;

@@ -34,8 +34,7 @@ bool transaction_begin(pipeline *line, session_pool *pool, Aftercommit__V1__Isol
     return true;
 }
 
-static void read_cancelled(pipeline *line, const query *self, const PGresult *rows) {
-    (void)line;
+static void read_cancelled(pipeline *, const query *self, const PGresult *rows) {
     Aftercommit__V1__CommitResponse *response = self->target;
     for (int row = 0; row < PQntuples(rows); row++)
         response->cancelled[response->n_cancelled++] = ac_pg_bool(rows, row, 0);
@@ -66,9 +65,7 @@ void transaction_add(pipeline *line, const work *order, call_trace context, emit
         emitter_add(events, line, order->events[i], context, response);
 }
 
-static void forget_plans(pipeline *line, const query *self, const PGresult *result) {
-    (void)self;
-    (void)result;
+static void forget_plans(pipeline *line, const query *, const PGresult *) {
     session_forget_plans(line->session);
 }
 
@@ -113,8 +110,7 @@ void transaction_end(pipeline *line, session_pool *pool) {
     line->session = NULL;
 }
 
-static void keep_row(pipeline *line, const query *self, const PGresult *rows) {
-    (void)line;
+static void keep_row(pipeline *, const query *self, const PGresult *rows) {
     if (PQntuples(rows))
         *(PGresult **)self->target = PQcopyResult(rows, PG_COPYRES_ATTRS | PG_COPYRES_TUPLES);
 }

@@ -8,7 +8,7 @@
 enum { TRACE_ID_AT = 3, SPAN_ID_AT = 36, FLAGS_AT = 53, FIELDS_SIZE = TRACEPARENT_SIZE - 1 };
 
 static bool read_hex(const char *text, uint8_t *bytes, size_t size) {
-    static const char digits[16] = "0123456789abcdef";
+    [[gnu::nonstring]] static const char digits[16] = "0123456789abcdef";
     for (size_t i = 0; i < size; i++) {
         const char *high = memchr(digits, text[2 * i], sizeof digits);
         const char *low = memchr(digits, text[2 * i + 1], sizeof digits);

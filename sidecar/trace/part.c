@@ -16,8 +16,7 @@ typedef struct {
     tracer shared;
 } tracing;
 
-static ac_status start(sidecar *owner, void **state, ac_error *error) {
-    (void)error;
+static ac_status start(sidecar *owner, void **state, ac_error *) {
     tracing *self = *state = ac_alloc(1, sizeof *self);
     self->owner = owner;
     if (trace_options_read(&self->store, owner->settings->source, &self->shared.options)) {

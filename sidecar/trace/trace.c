@@ -10,12 +10,9 @@
 #include "pg/value.h"
 #include "trace/tracer.h"
 
-#define TEXT(name, value)                                                                                    \
-    { .key = (name), .text = ac_text_bytes(value) }
-#define BYTES(name, value)                                                                                   \
-    { .key = (name), .text = (value) }
-#define NUMBER(name, value)                                                                                  \
-    { .key = (name), .is_number = true, .number = (value) }
+#define TEXT(name, value) {.key = (name), .text = ac_text_bytes(value)}
+#define BYTES(name, value) {.key = (name), .text = (value)}
+#define NUMBER(name, value) {.key = (name), .is_number = true, .number = (value)}
 
 enum { NAME_SIZE = 272 };
 

@@ -58,7 +58,6 @@ class SpringConsumer:
 
     def _tell(self, *words):
         if not self._process:
-            install("apt", "openjdk-17-jdk-headless")
             jars = install("jars", SPRING / "pom.xml")
             command = [
                 "java",

@@ -55,8 +55,7 @@ static const ac_work *order_work(order *made, long id) {
 
 #define ORDER(id) order_work(&(order){0}, id)
 
-static void commit(void **state) {
-    (void)state;
+static void commit(void **) {
     ac_client *client = connected();
     const ac_statement statements[] = {
         {.sql = "insert into orders (id, total, note) values ($1, $2, $3) returning id, total, note",
@@ -96,8 +95,7 @@ static void commit(void **state) {
     ac_client_free(client);
 }
 
-static void errors(void **state) {
-    (void)state;
+static void errors(void **) {
     ac_client *client = connected();
     ac_result *result;
     assert_ok(ac_commit(client, ORDER(1), NULL, NULL, &error));
@@ -117,8 +115,7 @@ static void errors(void **state) {
     ac_client_free(client);
 }
 
-static void lost_reply(void **state) {
-    (void)state;
+static void lost_reply(void **) {
     ac_client *client = connected();
     ac_result *result;
     const ac_commit_options options = {.idempotency_key = getenv("KEY")};
@@ -138,8 +135,7 @@ static void count_outcome(const ac_result *result, const ac_error *failure, void
         counts[ac_result_outcome(result)]++;
 }
 
-static void asynchronous(void **state) {
-    (void)state;
+static void asynchronous(void **) {
     ac_client *client = connected();
     atomic_int counts[3] = {0};
     for (int i = 0; i < 210; i++)
@@ -180,8 +176,7 @@ static void *publish(void *argument) {
     return NULL;
 }
 
-static void many_publishers(void **state) {
-    (void)state;
+static void many_publishers(void **) {
     publishing shared = {.client = connected()};
     pthread_t threads[PUBLISHERS];
     for (int i = 0; i < PUBLISHERS; i++)
@@ -192,8 +187,7 @@ static void many_publishers(void **state) {
     ac_client_free(shared.client);
 }
 
-static void delayed(void **state) {
-    (void)state;
+static void delayed(void **) {
     ac_client *client = connected();
     int64_t now_us = (int64_t)time(NULL) * 1000000;
     const ac_new_event events[] = {
@@ -210,8 +204,7 @@ static void delayed(void **state) {
     ac_client_free(client);
 }
 
-static void transaction(void **state) {
-    (void)state;
+static void transaction(void **) {
     ac_client *client = connected();
     const ac_commit_options options = {"t", AC_SERIALIZABLE, .wait_until_published = true};
     ac_transaction *txn;
@@ -273,8 +266,7 @@ static ac_status import_orders(ac_client *client, long count, long bad, uint64_t
     return status;
 }
 
-static void import(void **state) {
-    (void)state;
+static void import(void **) {
     ac_client *client = connected();
     const char *items = getenv("ITEMS");
     long count = items ? strtol(items, NULL, 10) : 3000;
@@ -293,8 +285,7 @@ static void run_sql(PGconn *conn, const char *sql) {
     PQclear(result);
 }
 
-static void emit(void **state) {
-    (void)state;
+static void emit(void **) {
     PGconn *conn = PQconnectdb(getenv("AFTERCOMMIT_DATABASE_URL"));
     char id[AC_EVENT_ID_SIZE];
     ac_new_event event = {.topic = topic,
@@ -321,15 +312,13 @@ static void emit(void **state) {
     PQfinish(conn);
 }
 
-static void one_order(void **state) {
-    (void)state;
+static void one_order(void **) {
     ac_client *client = connected();
     assert_ok(ac_commit(client, ORDER(1), NULL, NULL, &error));
     ac_client_free(client);
 }
 
-static void no_connection(void **state) {
-    (void)state;
+static void no_connection(void **) {
     ac_client *client;
     assert_int_not_equal(try_connect(200, &client), AC_OK);
     assert_null(client);

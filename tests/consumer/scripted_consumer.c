@@ -102,19 +102,15 @@ static ac_pairs find_properties(ac_pair *found, size_t most) {
     return (ac_pairs){found, count};
 }
 
-static void print_message(ac_log_level level, const char *message, const char *hint, void *context) {
-    (void)level;
-    (void)context;
+static void print_message(ac_log_level, const char *message, const char *hint, void *) {
     fprintf(stderr, "%s (%s)\n", message, hint);
 }
 
-static void stop(int signal_number) {
-    (void)signal_number;
+static void stop(int) {
     ac_consumer_stop(consumer); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is made for this. */
 }
 
-int main(int count, char **words) {
-    (void)count;
+int main(int, char **words) {
     arguments = words;
     setvbuf(stdout, NULL, _IOLBF, 0);
     ac_set_logger(print_message, number("debug") ? AC_LOG_DEBUG : AC_LOG_INFO, NULL);

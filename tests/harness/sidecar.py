@@ -74,7 +74,7 @@ class Sidecar:
     def is_ready(self):
         try:
             return self.get("/readyz").status == 200
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             return False
 
     def wait_ready(self, timeout=60):

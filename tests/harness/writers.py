@@ -49,7 +49,7 @@ class SqlWriter:
                 return "rolled back"
             self.commit(self._connection)
             return "committed"
-        except (psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected):
+        except psycopg.errors.SerializationFailure, psycopg.errors.DeadlockDetected:
             self.close()
             return "conflict"
         except (

@@ -31,8 +31,7 @@ const char *presence_id(const presence *self) {
     return (const char *)self;
 }
 
-void presence_enter(presence *self, relay_state state, const ac_error *why) {
-    (void)self;
+void presence_enter(presence *, relay_state state, const ac_error *why) {
     if (state == RELAY_STOPPED)
         fail_msg("the relay stopped for a person: %s", why->message);
 }
@@ -44,9 +43,7 @@ void presence_set_term(presence *self, int64_t term_no) {
     owner->beat_ms = world.now_ms;
 }
 
-void presence_set_floor(presence *self, int64_t floor) {
-    (void)self;
-    (void)floor;
+void presence_set_floor(presence *, int64_t) {
 }
 
 /* A sidecar that wakes from a freeze may get a step or two done before its heartbeat tells it. */
@@ -60,18 +57,13 @@ int64_t presence_beat(presence *self) {
     return owner->beat;
 }
 
-replicas *replicas_new(const sidecar *owner) {
-    (void)owner;
+replicas *replicas_new(const sidecar *) {
     return NULL;
 }
 
-void replicas_free(replicas *self) {
-    (void)self;
+void replicas_free(replicas *) {
 }
 
-ac_status replicas_await(replicas *self, const char *token, ac_error *error) {
-    (void)self;
-    (void)token;
-    (void)error;
+ac_status replicas_await(replicas *, const char *, ac_error *) {
     return AC_OK;
 }

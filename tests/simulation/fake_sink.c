@@ -24,9 +24,7 @@ static bool transactional(void) {
     return world.settings.delivery == DELIVERY_EXACTLY_ONCE;
 }
 
-ac_status sink_open(sidecar *owner, const char *outbox_id, caution *care, sink **opened, ac_error *error) {
-    (void)owner;
-    (void)outbox_id;
+ac_status sink_open(sidecar *, const char *, caution *care, sink **opened, ac_error *error) {
     *opened = NULL;
     step_begins();
     AC_TRY(step_ends(error));
@@ -43,18 +41,15 @@ void sink_close(sink *self) {
     free(self);
 }
 
-kafka_names sink_names(const sink *self) {
-    (void)self;
+kafka_names sink_names(const sink *) {
     return (kafka_names){"k", "k", "k"};
 }
 
-bool sink_doubt(sink_topic *topic) {
-    (void)topic;
+bool sink_doubt(sink_topic *) {
     return false;
 }
 
-bool sink_is_stale(sink *self) {
-    (void)self;
+bool sink_is_stale(sink *) {
     return false;
 }
 
@@ -66,9 +61,7 @@ const evidence *sink_evidence(const sink *self) {
     return &self->seen;
 }
 
-ac_status sink_read_cursor(sink *self, cursor_reading how, cursor *mark, bool *found, ac_error *error) {
-    (void)self;
-    (void)how;
+ac_status sink_read_cursor(sink *, cursor_reading, cursor *mark, bool *found, ac_error *error) {
     step_begins();
     *mark = world.kafka.mark;
     *found = world.kafka.has_cursor;
@@ -98,10 +91,8 @@ ac_status sink_admit(sink *self, const char *topic, topic_facts *facts, ac_error
     return AC_OK;
 }
 
-ac_status sink_send(sink *self, sink_topic *topic, const outbox_event *event, const record_origin *origin,
-                    ac_error *error) {
-    (void)origin;
-    (void)error;
+ac_status sink_send(sink *self, sink_topic *topic, const outbox_event *event, const record_origin *,
+                    ac_error *) {
     assert_true(self->sent_count < MAX_ROWS);
     topic->facts.unused = false;
     self->sent[self->sent_count++] = *event;

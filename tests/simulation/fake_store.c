@@ -12,8 +12,7 @@ struct store {
 
 static database *const db = &world.db;
 
-store *store_new(const sidecar *owner, const char *sidecar_id) {
-    (void)owner;
+store *store_new(const sidecar *, const char *sidecar_id) {
     store *self = ac_alloc(1, sizeof *self);
     self->holder = sidecar_id;
     return self;
@@ -80,8 +79,7 @@ void store_end_lease(store *self) {
     self->term = 0;
 }
 
-ac_status store_trace_cursor(store *self, const cursor *mark, cursor_trace *trace, ac_error *error) {
-    (void)self;
+ac_status store_trace_cursor(store *, const cursor *mark, cursor_trace *trace, ac_error *error) {
     step_begins();
     *trace = (cursor_trace){.batch = db->batch_ids[mark->at.last.batch] == id_number(mark->at.batch_id)};
     const event_ref *last = &mark->at.last;
@@ -96,14 +94,11 @@ ac_status store_trace_cursor(store *self, const cursor *mark, cursor_trace *trac
     return step_ends(error);
 }
 
-ac_status store_stop(store *self, stop_kind kind, const char *reason, ac_error *error) {
-    (void)kind;
-    (void)reason;
+ac_status store_stop(store *self, stop_kind, const char *, ac_error *error) {
     return store_check_lease(self, error);
 }
 
-ac_status store_bind(store *self, const kafka_names *names, ac_error *error) {
-    (void)names;
+ac_status store_bind(store *self, const kafka_names *, ac_error *error) {
     db->bound |= step_begins() && leads(self);
     return answer(self, error);
 }
@@ -116,27 +111,18 @@ ac_status store_skip_batches(store *self, int64_t lost, ac_error *error) {
     return answer(self, error);
 }
 
-ac_status store_report(store *self, const char *kind, const char *subject, const char *message,
-                       ac_error *error) {
-    (void)self;
-    (void)subject;
-    (void)message;
+ac_status store_report(store *, const char *kind, const char *, const char *, ac_error *error) {
     db->rewind_reported |= step_begins() && strcmp(kind, "rewind") == 0;
     return step_ends(error);
 }
 
-ac_status store_note_topic(store *self, const char *topic, int partitions, int *before, ac_error *error) {
-    (void)self;
-    (void)topic;
-    (void)partitions;
+ac_status store_note_topic(store *, const char *, int, int *before, ac_error *error) {
     *before = 0;
     step_begins();
     return step_ends(error);
 }
 
-ac_status store_raise_floor(store *self, int64_t *floor, ac_error *error) {
-    (void)self;
-    (void)error;
+ac_status store_raise_floor(store *, int64_t *floor, ac_error *) {
     *floor = 0;
     return AC_OK;
 }
@@ -262,10 +248,7 @@ static void read_page(const store *self, page *into) {
     into->end.last = (event_ref){.batch = from.batch};
 }
 
-ac_status store_has_work(store *self, const position *after, bool *work, ac_error *error) {
-    (void)self;
-    (void)after;
-    (void)error;
+ac_status store_has_work(store *, const position *, bool *work, ac_error *) {
     *work = true;
     return AC_OK;
 }

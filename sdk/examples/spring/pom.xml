@@ -10,6 +10,9 @@
   <groupId>example</groupId>
   <artifactId>orders</artifactId>
   <version>1</version>
+  <properties>
+    <java.version>25</java.version>
+  </properties>
   <dependencies>
     <dependency>
       <groupId>org.springframework.boot</groupId>

@@ -56,9 +56,7 @@ static void print_settings(const setting_group *group, const char *parent) {
     }
 }
 
-static int run(const invocation *call, ac_error *error) {
-    (void)call;
-    (void)error;
+static int run(const invocation *, ac_error *) {
     printf(".TH AFTERCOMMIT 1 \"\" \"Aftercommit %s\"\n.nh\n.ad l\n.SH NAME\n"
            "aftercommit \\- a transactional outbox for PostgreSQL and Kafka\n"
            ".SH SYNOPSIS\n.B aftercommit\n.I COMMAND\n.RI [ FLAG ...]\n.SH COMMANDS\n",

@@ -4,9 +4,7 @@
 
 #include "cli/command.h"
 
-static int run(const invocation *call, ac_error *error) {
-    (void)call;
-    (void)error;
+static int run(const invocation *, ac_error *) {
     ac_buffer page = {0};
     metrics_reference(&page);
     printf("%s", page.data);

@@ -45,9 +45,7 @@ static void print_group(const char *title, const setting_group *group) {
     }
 }
 
-static int print_settings(const invocation *call, ac_error *error) {
-    (void)call;
-    (void)error;
+static int print_settings(const invocation *, ac_error *) {
     printf("%s", introduction);
     print_group("The sidecar", &config_group);
     return EXIT_OK;

@@ -21,8 +21,7 @@ static ac_verdict insert(PGconn *txn, const char *sql, const char *const *values
     return done ? AC_DONE : AC_TRY_AGAIN;
 }
 
-static ac_verdict insert_one(const ac_event *event, PGconn *txn, void *context) {
-    (void)context;
+static ac_verdict insert_one(const ac_event *event, PGconn *txn, void *) {
     if (sleep_ms)
         poll(NULL, 0, sleep_ms);
     return insert(txn, "insert into effect (event_id, payload) values ($1, $2)",
@@ -52,8 +51,7 @@ static char *make_array(const ac_event *events, size_t count, bool payloads, int
     return bytes;
 }
 
-static ac_verdict insert_many(const ac_event *events, size_t count, PGconn *txn, void *context) {
-    (void)context;
+static ac_verdict insert_many(const ac_event *events, size_t count, PGconn *txn, void *) {
     int sizes[2];
     char *ids = make_array(events, count, false, &sizes[0]);
     char *payloads = make_array(events, count, true, &sizes[1]);
@@ -65,14 +63,11 @@ static ac_verdict insert_many(const ac_event *events, size_t count, PGconn *txn,
     return verdict;
 }
 
-static void print(ac_log_level level, const char *message, const char *hint, void *context) {
-    (void)level;
-    (void)context;
+static void print(ac_log_level, const char *message, const char *hint, void *) {
     fprintf(stderr, "%s %s\n", message, hint);
 }
 
-static void stop(int signal_number) {
-    (void)signal_number;
+static void stop(int) {
     ac_consumer_stop(consumer); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is made for this. */
 }
 

@@ -32,8 +32,7 @@ bool stop_requested(void) {
     return stopping;
 }
 
-static void on_sigterm(int number) {
-    (void)number;
+static void on_sigterm(int) {
     stopping = true;
 }
 

@@ -8,7 +8,7 @@ int64_t option_int(const char *name, int64_t fallback);
 /* Whether SIGTERM has come. */
 bool stop_requested(void);
 
-AC_PRINTF(1) _Noreturn void die(const char *format, ...);
+[[noreturn]] AC_PRINTF(1) void die(const char *format, ...);
 void must(ac_status status, const ac_error *error);
 
 /* Durations. Start with {0}. */

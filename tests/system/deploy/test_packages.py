@@ -11,7 +11,7 @@ import pytest
 from harness import ROOT, install
 
 PROJECT = """
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(user C CXX)
 add_compile_options(-Wall -Wextra -Werror)
 {}

@@ -18,11 +18,11 @@ def build_python(lab, folder):
 
 
 def build_go(lab, folder):
-    tools = f"{install('conda', 'go-nocgo=1.26')}/bin"
-    env = {"PATH": f"{tools}:{os.environ['PATH']}", "CGO_ENABLED": "0", "GOROOT": ""}
+    install("go")
+    env = {"CGO_ENABLED": "0", "GOTOOLCHAIN": "auto"}
     lab.run([folder / "generate.sh"], env, timeout=600)
-    lab.run([f"{tools}/go", "build", "-o", "bin/", "./..."], env, timeout=600, cwd=folder)
-    assert lab.run([f"{tools}/gofmt", "-l", *NAMES], env, cwd=folder).stdout == ""
+    lab.run(["go", "build", "-o", "bin/", "./..."], env, timeout=600, cwd=folder)
+    assert lab.run(["gofmt", "-l", *NAMES], env, cwd=folder).stdout == ""
     return {name: [folder / "bin" / name] for name in NAMES}
 
 

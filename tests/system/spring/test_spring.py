@@ -20,9 +20,8 @@ CUSTOMER = 'O\'Neil "é😀" \\ ?'
 
 def start_example(lab, db, kafka, source):
     """Returns the process, and a function that sends it a request."""
-    install("apt", "openjdk-17-jdk-headless")
     jars, classes, port = install("jars", EXAMPLE / "pom.xml"), lab.folder / "classes", free_port()
-    options = ["--release", "17", "-parameters", "-proc:none", *(f"-J{option}" for option in LIGHT_JVM)]
+    options = ["--release", "25", "-parameters", "-proc:none", *(f"-J{option}" for option in LIGHT_JVM)]
     lab.run(["javac", *options, "-cp", f"{jars}/*", "-d", classes, *EXAMPLE.rglob("*.java")], timeout=200)
     settings = {
         "server.port": port,
@@ -76,7 +75,8 @@ def test_p1_p4_emit_in_a_jpa_transaction_and_claim_in_a_listener(lab, sidecar, d
 
 @pytest.mark.timeout(900)
 def test_the_manuals_commands_run_the_example(lab, desk, sidecar, db, kafka, source):
-    install("apt", "openjdk-17-jdk-headless", "maven", "curl")
+    install("maven")
+    install("apt", "curl")
     shutil.copytree(EXAMPLE, desk.folder / "sdk/examples/spring")
     kafka.create_topic(source, partitions=1)
     port = free_port()

@@ -2,8 +2,7 @@
 
 #include "unit.h"
 
-static void test_a_buffer_holds_what_was_added_and_then_a_nul(void **state) {
-    (void)state;
+static void test_a_buffer_holds_what_was_added_and_then_a_nul(void **) {
     unsigned seed = 1;
     static char model[1 << 16];
     for (size_t i = 0; i < sizeof model; i++)
@@ -21,8 +20,7 @@ static void test_a_buffer_holds_what_was_added_and_then_a_nul(void **state) {
     }
 }
 
-static void test_formatted_text_of_any_length_is_appended(void **state) {
-    (void)state;
+static void test_formatted_text_of_any_length_is_appended(void **) {
     ac_buffer buffer = {0};
     ac_buffer_add_text(&buffer, "a");
     ac_buffer_printf(&buffer, "%10000d", 7);

@@ -5,8 +5,7 @@
 
 #include "unit.h"
 
-static void test_formatted_times_read_back(void **state) {
-    (void)state;
+static void test_formatted_times_read_back(void **) {
     unsigned seed = 1;
     char text[AC_TIME_SIZE];
     ac_format_time(0, text);
@@ -24,8 +23,7 @@ static void test_formatted_times_read_back(void **state) {
     }
 }
 
-static void test_time_left_fits_an_int_and_is_never_negative(void **state) {
-    (void)state;
+static void test_time_left_fits_an_int_and_is_never_negative(void **) {
     assert_int_equal(ac_left_ms(ac_now_ms() - 1), 0);
     assert_int_equal(ac_left_ms(INT64_MAX), INT_MAX);
 }

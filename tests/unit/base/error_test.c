@@ -4,8 +4,7 @@
 #include "base/text.h"
 #include "unit.h"
 
-static void test_wrapping_keeps_the_status_and_the_hint(void **state) {
-    (void)state;
+static void test_wrapping_keeps_the_status_and_the_hint(void **) {
     ac_error error;
     ac_fail(&error, AC_RETRY, "cause %d", 1);
     ac_hint(&error, "remedy");
@@ -14,8 +13,7 @@ static void test_wrapping_keeps_the_status_and_the_hint(void **state) {
     assert_string_equal(error.hint, "remedy");
 }
 
-static void test_a_new_failure_may_quote_the_old_and_clears_the_rest(void **state) {
-    (void)state;
+static void test_a_new_failure_may_quote_the_old_and_clears_the_rest(void **) {
     ac_error error = {.sqlstate = "23505", .message = "old", .hint = "old"};
     ac_fail(&error, AC_FATAL, "new, after %s", error.message);
     assert_string_equal(error.message, "new, after old");
@@ -23,8 +21,7 @@ static void test_a_new_failure_may_quote_the_old_and_clears_the_rest(void **stat
     assert_string_equal(error.sqlstate, "");
 }
 
-static void test_a_cut_message_is_still_utf8(void **state) {
-    (void)state;
+static void test_a_cut_message_is_still_utf8(void **) {
     ac_error error;
     for (int padding = 0; padding < (int)sizeof error.message; padding++) {
         ac_fail(&error, AC_FATAL, "%*s\xf0\x9f\x98\x80", padding, "");
@@ -40,8 +37,7 @@ static void keep_message(ac_log_level level, const char *message, const char *hi
     ac_hint(context, "%s", message);
 }
 
-static void test_errors_and_logs_hide_a_urls_password(void **state) {
-    (void)state;
+static void test_errors_and_logs_hide_a_urls_password(void **) {
     ac_error error;
     ac_fail(&error, AC_FATAL, "bad %s", "postgresql://u:secret@h");
     assert_string_equal(error.message, "bad postgresql://*@h");

@@ -22,15 +22,13 @@ static char *secret_of(ac_bytes content) {
     return value;
 }
 
-static void test_a_secret_loses_what_editors_add(void **state) {
-    (void)state;
+static void test_a_secret_loses_what_editors_add(void **) {
     char *value = secret_of(ac_text_bytes("\xef\xbb\xbfpass word\r\n"));
     assert_string_equal(value, "pass word");
     free(value);
 }
 
-static void test_unusable_files_name_the_cause_and_not_the_content(void **state) {
-    (void)state;
+static void test_unusable_files_name_the_cause_and_not_the_content(void **) {
     assert_null(secret_of(ac_text_bytes("")));
     assert_contains(error.message, "it is empty");
     assert_null(secret_of((ac_bytes){"\xff\xfes\0e\0", 6}));
@@ -40,8 +38,7 @@ static void test_unusable_files_name_the_cause_and_not_the_content(void **state)
     assert_contains(error.message, "Is a directory");
 }
 
-static void test_the_size_limit_is_exact(void **state) {
-    (void)state;
+static void test_the_size_limit_is_exact(void **) {
     char *large = memset(ac_alloc(AC_FILE_MAX_BYTES + 1, 1), 'x', AC_FILE_MAX_BYTES + 1);
     char *value = secret_of((ac_bytes){large, AC_FILE_MAX_BYTES});
     assert_int_equal(strlen(value), AC_FILE_MAX_BYTES);
@@ -51,8 +48,7 @@ static void test_the_size_limit_is_exact(void **state) {
     free(large);
 }
 
-static void test_an_unset_secret_is_null(void **state) {
-    (void)state;
+static void test_an_unset_secret_is_null(void **) {
     char *value;
     assert_int_equal(ac_secret_read((ac_secret){0}, &value, &error), AC_OK);
     assert_null(value);

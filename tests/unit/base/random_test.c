@@ -5,8 +5,7 @@
 #include "base/memory.h"
 #include "unit.h"
 
-static void test_backoff_doubles_to_its_cap_less_up_to_half(void **state) {
-    (void)state;
+static void test_backoff_doubles_to_its_cap_less_up_to_half(void **) {
     unsigned seed = 1;
     for (int round = 0; round < 20000; round++) {
         int failures = 1 + unit_random(&seed, 30);
@@ -18,8 +17,7 @@ static void test_backoff_doubles_to_its_cap_less_up_to_half(void **state) {
     assert_in_range(ac_backoff_ms(INT_MAX, 1, 100000000000000), 50000000000000, 100000000000000);
 }
 
-static void test_ids_are_hex_and_differ(void **state) {
-    (void)state;
+static void test_ids_are_hex_and_differ(void **) {
     char ids[2][65];
     ac_random_hex(32, ids[0]);
     ac_random_hex(32, ids[1]);

@@ -5,8 +5,7 @@
 #include "base/memory.h"
 #include "unit.h"
 
-static void test_utf8_boundaries(void **state) {
-    (void)state;
+static void test_utf8_boundaries(void **) {
     const char *good[] = {
         "", "\x7f", "\xc2\x80", "\xe0\xa0\x80", "\xed\x9f\xbf", "\xf0\x90\x80\x80", "\xf4\x8f\xbf\xbf"};
     const char *bad[] = {"\x80",         "\xc1\xbf",         "\xc2",  "\xe0\x9f\xbf",
@@ -18,8 +17,7 @@ static void test_utf8_boundaries(void **state) {
     assert_false(ac_utf8_valid("a\0b", 3));
 }
 
-static void test_a_bad_byte_is_found_anywhere_in_plain_text(void **state) {
-    (void)state;
+static void test_a_bad_byte_is_found_anywhere_in_plain_text(void **) {
     for (size_t at = 0; at < 20; at++) {
         for (int byte = 0; byte <= UINT8_MAX; byte++) {
             char text[] = "twenty plain letters";
@@ -29,8 +27,7 @@ static void test_a_bad_byte_is_found_anywhere_in_plain_text(void **state) {
     }
 }
 
-static void test_utf8_agrees_with_iconv_and_mending_makes_it_valid(void **state) {
-    (void)state;
+static void test_utf8_agrees_with_iconv_and_mending_makes_it_valid(void **) {
     static const char edges[] = "a\x7f\x80\x8f\x90\x9f\xa0\xbf\xc0\xc2\xdf\xe0\xed\xef\xf0\xf4\xf5";
     iconv_t converter = iconv_open("UTF-16LE", "UTF-8");
     unsigned seed = 1;
@@ -52,8 +49,7 @@ static void test_utf8_agrees_with_iconv_and_mending_makes_it_valid(void **state)
     iconv_close(converter);
 }
 
-static void test_scrubbing_hides_credentials_in_urls(void **state) {
-    (void)state;
+static void test_scrubbing_hides_credentials_in_urls(void **) {
     const ac_pair cases[] = {
         {"at \"postgresql://u:p@h/db\" now", "at \"postgresql://*@h/db\" now"},
         {"https://u:p@ss/w@h and http://t@g", "https://*@h and http://*@g"},
@@ -68,14 +64,12 @@ static void test_scrubbing_hides_credentials_in_urls(void **state) {
     }
 }
 
-static void test_trimming_takes_a_bom_and_white_space(void **state) {
-    (void)state;
+static void test_trimming_takes_a_bom_and_white_space(void **) {
     assert_string_equal(ac_trim((char[]){"\xef\xbb\xbf \ta b\r\n"}), "a b");
     assert_string_equal(ac_trim((char[]){" \n"}), "");
 }
 
-static void test_only_whole_numbers_in_range_are_read(void **state) {
-    (void)state;
+static void test_only_whole_numbers_in_range_are_read(void **) {
     int64_t number;
     assert_true(ac_parse_int("-9223372036854775808", &number));
     assert_true(number == INT64_MIN);
@@ -84,15 +78,13 @@ static void test_only_whole_numbers_in_range_are_read(void **state) {
         assert_false(ac_parse_int(bad[i], &number));
 }
 
-static void test_null_bytes_differ_from_empty_ones(void **state) {
-    (void)state;
+static void test_null_bytes_differ_from_empty_ones(void **) {
     assert_true(ac_bytes_equal(ac_text_bytes(NULL), (ac_bytes){0}));
     assert_false(ac_bytes_equal(ac_text_bytes(NULL), ac_text_bytes("")));
     assert_false(ac_bytes_equal((ac_bytes){"a\0b", 3}, (ac_bytes){"a\0c", 3}));
 }
 
-static void test_hex(void **state) {
-    (void)state;
+static void test_hex(void **) {
     char hex[7];
     ac_hex("\x00\x9a\xff", 3, hex);
     assert_string_equal(hex, "009aff");

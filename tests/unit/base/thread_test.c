@@ -7,8 +7,7 @@
 
 enum { FOR_EVER_MS = 60000 };
 
-static void test_a_ring_before_the_wait_ends_that_wait_only(void **state) {
-    (void)state;
+static void test_a_ring_before_the_wait_ends_that_wait_only(void **) {
     ac_bell bell = AC_BELL_INIT;
     ac_bell_ring(&bell);
     int64_t start_ms = ac_now_ms();
@@ -25,8 +24,7 @@ static void *wait_for_close(void *bell) {
     return !ac_bell_wait(bell, FOR_EVER_MS) && sigismember(&blocked, SIGTERM) ? bell : NULL;
 }
 
-static void test_closing_wakes_every_thread_and_they_take_no_signals(void **state) {
-    (void)state;
+static void test_closing_wakes_every_thread_and_they_take_no_signals(void **) {
     ac_bell bell = AC_BELL_INIT;
     pthread_t threads[3];
     for (size_t i = 0; i < 3; i++)

@@ -13,8 +13,7 @@ static bool matches(const ac_pair *when, size_t count) {
     return result;
 }
 
-static void test_only_a_reached_token_makes_a_missing_row_absent(void **state) {
-    (void)state;
+static void test_only_a_reached_token_makes_a_missing_row_absent(void **) {
     assert_int_equal(ac_presence_of(AC_TOKEN_REACHED, false), AC_ABSENT);
     assert_int_equal(ac_presence_of(AC_TOKEN_FOREIGN, false), AC_UNKNOWN);
     assert_int_equal(ac_presence_of(AC_TOKEN_AHEAD, false), AC_NOT_YET);
@@ -22,16 +21,14 @@ static void test_only_a_reached_token_makes_a_missing_row_absent(void **state) {
     assert_int_equal(ac_presence_of(AC_TOKEN_FOREIGN, true), AC_PRESENT);
 }
 
-static void test_every_column_needs_one_of_its_values(void **state) {
-    (void)state;
+static void test_every_column_needs_one_of_its_values(void **) {
     assert_true(matches(NULL, 0));
     assert_true(matches((ac_pair[]){{"status", "new"}, {"region", ""}, {"status", "created"}}, 3));
     assert_false(matches((ac_pair[]){{"status", "created"}, {"region", "created"}}, 2));
     assert_false(matches((ac_pair[]){{"note", ""}}, 1));
 }
 
-static void test_an_answer_survives_the_wire_and_a_new_presence_is_unknown(void **state) {
-    (void)state;
+static void test_an_answer_survives_the_wire_and_a_new_presence_is_unknown(void **) {
     ac_answer sent =
         ac_answer_present((ac_pairs){row, AC_COUNT(row)}, (ac_pairs){&(ac_pair){"status", "x"}, 1});
     Aftercommit__V1__Answer *wire = ac_answer_to_wire(&sent);

@@ -2,8 +2,7 @@
 
 #include "check/plan.h"
 
-static void test_names_stay_names(void **state) {
-    (void)state;
+static void test_names_stay_names(void **) {
     ac_entity entity = {.table = " crm . Or\"der ",
                         .columns = "a , b",
                         .when = {(ac_pair[]){{"b", "1"}, {"c\"; --", "1"}}, 2}};
@@ -15,8 +14,7 @@ static void test_names_stay_names(void **state) {
     ac_check_plan_free(plan);
 }
 
-static void test_a_malformed_entity_is_refused(void **state) {
-    (void)state;
+static void test_a_malformed_entity_is_refused(void **) {
     const ac_entity entities[] = {
         {.name = "order"},
         {.table = "crm."},
@@ -31,8 +29,7 @@ static void test_a_malformed_entity_is_refused(void **state) {
     }
 }
 
-static void test_a_composite_id_has_one_string_or_integer_per_column(void **state) {
-    (void)state;
+static void test_a_composite_id_has_one_string_or_integer_per_column(void **) {
     ac_check_plan *plan;
     ac_error error;
     assert_int_equal(ac_check_plan_new(&(ac_entity){.table = "t", .id_columns = "a,b"}, &plan, &error),

@@ -5,8 +5,7 @@
 #include "base/buffer.h"
 #include "unit.h"
 
-static void test_agrees_with_jansson(void **state) {
-    (void)state;
+static void test_agrees_with_jansson(void **) {
     const char *pieces[] = {
         "{",    "}", "[", "]", ",", ":",  "\"",   "\"k\":", "\"v\"", "\\", "\\n", "\\u00e9",
         "\\u0", "0", "1", "-", ".", "e+", "true", "nul",    "null",  " ",  "\n",  "é"};
@@ -27,8 +26,7 @@ static void test_agrees_with_jansson(void **state) {
     assert_true(valid > 1000);
 }
 
-static void test_nesting_is_limited(void **state) {
-    (void)state;
+static void test_nesting_is_limited(void **) {
     for (size_t depth = AC_JSON_MAX_DEPTH; depth <= AC_JSON_MAX_DEPTH + 1; depth++) {
         char *text = ac_alloc(2 * depth + 1, 1);
         memset(text, '[', depth);

@@ -35,8 +35,7 @@ static ac_status load(const char *yaml, const char *variables, const char *flags
     return status;
 }
 
-static void test_flags_beat_variables_which_beat_the_file_which_beats_defaults(void **state) {
-    (void)state;
+static void test_flags_beat_variables_which_beat_the_file_which_beats_defaults(void **) {
     for (int given = 0; given < 8; given++) {
         assert_int_equal(load(given & 1 ? "relay: {lease: 4s}" : "",
                               given & 2 ? "AFTERCOMMIT_RELAY_LEASE=5s" : "",
@@ -46,8 +45,7 @@ static void test_flags_beat_variables_which_beat_the_file_which_beats_defaults(v
     }
 }
 
-static void test_either_form_of_a_secret_replaces_the_other(void **state) {
-    (void)state;
+static void test_either_form_of_a_secret_replaces_the_other(void **) {
     assert_int_equal(load("database.password_file: f", "AFTERCOMMIT_DATABASE_PASSWORD=p", ""), AC_OK);
     assert_string_equal(settings.database_password.value, "p");
     assert_null(settings.database_password.file);
@@ -56,8 +54,7 @@ static void test_either_form_of_a_secret_replaces_the_other(void **state) {
     assert_contains(error.message, "another variable sets");
 }
 
-static void test_properties_add_up_across_layers(void **state) {
-    (void)state;
+static void test_properties_add_up_across_layers(void **) {
     assert_int_equal(
         load("kafka.properties: {a: 1}", "AFTERCOMMIT_KAFKA_PROPERTIES=b=2", "--kafka-properties a=3"),
         AC_OK);
@@ -65,8 +62,7 @@ static void test_properties_add_up_across_layers(void **state) {
     assert_string_equal(settings.kafka_properties.items[2].value, "3");
 }
 
-static void test_secrets_are_read_and_then_wiped_from_the_arguments(void **state) {
-    (void)state;
+static void test_secrets_are_read_and_then_wiped_from_the_arguments(void **) {
     assert_int_equal(load("", "", "--kafka-password abc --database-url=abc --database-password-file f"),
                      AC_OK);
     assert_string_equal(settings.kafka_password.value, "abc");
@@ -75,8 +71,7 @@ static void test_secrets_are_read_and_then_wiped_from_the_arguments(void **state
     assert_string_equal(arguments[4], "f");
 }
 
-static void test_words_and_foreign_variables_are_left_alone(void **state) {
-    (void)state;
+static void test_words_and_foreign_variables_are_left_alone(void **) {
     assert_int_equal(load("source: s", "AFTERCOMMIT_SERVICE_HOST=h AFTERCOMMIT_PORT=tcp AFTERCOMMIT_SOURCE=",
                           "a - -- --b"),
                      AC_OK);
@@ -85,8 +80,7 @@ static void test_words_and_foreign_variables_are_left_alone(void **state) {
     assert_string_equal(line.words.items[2], "--b");
 }
 
-static void test_a_file_cannot_name_another(void **state) {
-    (void)state;
+static void test_a_file_cannot_name_another(void **) {
     assert_int_equal(load("config: other.yaml", "", ""), AC_FATAL);
     assert_contains(error.message, "cannot name another");
 }

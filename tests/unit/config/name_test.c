@@ -23,13 +23,11 @@ static void assert_reachable(const setting_group *group) { // NOLINT(misc-no-rec
     free(target);
 }
 
-static void test_every_setting_has_three_spellings_of_its_own(void **state) {
-    (void)state;
+static void test_every_setting_has_three_spellings_of_its_own(void **) {
     assert_reachable(&config_group);
 }
 
-static void test_a_dropped_letter_leads_back_to_the_key(void **state) {
-    (void)state;
+static void test_a_dropped_letter_leads_back_to_the_key(void **) {
     unsigned seed = 1;
     for (const setting *row = config_group.settings; row < config_group.settings + config_group.count;
          row++) {
@@ -42,8 +40,7 @@ static void test_a_dropped_letter_leads_back_to_the_key(void **state) {
     }
 }
 
-static void test_suggestions_know_parts_of_keys_and_file_forms(void **state) {
-    (void)state;
+static void test_suggestions_know_parts_of_keys_and_file_forms(void **) {
     char close[SETTING_NAME_SIZE];
     assert_true(setting_suggest(&config_group, "BROKERS", close));
     assert_string_equal(close, "kafka.brokers");

@@ -25,7 +25,7 @@ typedef struct {
 } sample;
 
 #define ROW(type, name, kind_name, member, ...)                                                              \
-    { .key = (name), .kind = SETTING_##kind_name, .offset = offsetof(type, member), __VA_ARGS__ }
+    {.key = (name), .kind = SETTING_##kind_name, .offset = offsetof(type, member), __VA_ARGS__}
 
 static const setting item_rows[] = {
     ROW(sample_item, "url", TEXT, url, .required = true),

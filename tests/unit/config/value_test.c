@@ -13,8 +13,7 @@ static void assert_refused(const char *name, const char *text, const char *compl
     assert_contains(error.message, complaint);
 }
 
-static void test_durations_and_sizes_in_every_unit(void **state) {
-    (void)state;
+static void test_durations_and_sizes_in_every_unit(void **) {
     const struct {
         const char *key, *unit;
         int64_t factor;
@@ -42,8 +41,7 @@ static void test_durations_and_sizes_in_every_unit(void **state) {
     }
 }
 
-static void test_ambiguous_numbers_are_refused(void **state) {
-    (void)state;
+static void test_ambiguous_numbers_are_refused(void **) {
     const char *durations[] = {"", "5", "-1s", "1,5s", "1e3s", "0x10s", "1h30m", "s", ".s", "1.2.3s", "infs"};
     for (size_t i = 0; i < AC_COUNT(durations); i++)
         assert_refused("wait", durations[i], "is not a duration");
@@ -53,8 +51,7 @@ static void test_ambiguous_numbers_are_refused(void **state) {
     assert_int_equal(values.wait_ms, 0);
 }
 
-static void test_limits_are_inclusive_and_named(void **state) {
-    (void)state;
+static void test_limits_are_inclusive_and_named(void **) {
     assert_int_equal(assign("count", "1"), AC_OK);
     assert_int_equal(assign("count", "100"), AC_OK);
     assert_refused("count", "0", "below the minimum of 1");
@@ -62,8 +59,7 @@ static void test_limits_are_inclusive_and_named(void **state) {
     assert_refused("wait", "99999999999999999999999d", "above the maximum");
 }
 
-static void test_flags_and_choices_in_any_case(void **state) {
-    (void)state;
+static void test_flags_and_choices_in_any_case(void **) {
     const char *words[] = {"FALSE", "True", "no", "Yes", "off", "ON", "0", "1"};
     for (size_t i = 0; i < AC_COUNT(words); i++) {
         assert_int_equal(assign("enabled", words[i]), AC_OK);
@@ -75,15 +71,13 @@ static void test_flags_and_choices_in_any_case(void **state) {
     assert_refused("mode", "slowe", "is not one of slow|slower");
 }
 
-static void test_a_list_replaces_its_default(void **state) {
-    (void)state;
+static void test_a_list_replaces_its_default(void **) {
     assert_int_equal(assign("topics", " a, b\r\nc,,"), AC_OK);
     assert_int_equal(values.topics.count, 3);
     assert_string_equal(values.topics.items[1], "b");
 }
 
-static void test_pairs_keep_any_value(void **state) {
-    (void)state;
+static void test_pairs_keep_any_value(void **) {
     unsigned seed = 1;
     for (int round = 0; round < 2000; round++) {
         char wanted[9] = "";
@@ -105,8 +99,7 @@ static void test_pairs_keep_any_value(void **state) {
     assert_null(strstr(error.message, "hidden"));
 }
 
-static void test_too_many_elements_are_refused(void **state) {
-    (void)state;
+static void test_too_many_elements_are_refused(void **) {
     ac_buffer text = {0};
     for (int i = 0; i < SETTING_MAX_ELEMENTS; i++)
         ac_buffer_printf(&text, "%d,", i);

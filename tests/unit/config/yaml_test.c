@@ -19,8 +19,7 @@ static void assert_refused(const char *text, const char *complaint) {
     assert_contains(error.message, complaint);
 }
 
-static void test_keys_may_be_nested_or_dotted_and_files_saved_any_way(void **state) {
-    (void)state;
+static void test_keys_may_be_nested_or_dotted_and_files_saved_any_way(void **) {
     const char *texts[] = {"server:\n  hosts: a,b\n", "server.hosts: [a, b]",
                            "{\"Server\": {\"HOSTS\": \"a,b\"}}",
                            "\xef\xbb\xbf---\r\nserver:\r\n  hosts: a,b \r\n"};
@@ -36,8 +35,7 @@ static void test_keys_may_be_nested_or_dotted_and_files_saved_any_way(void **sta
     assert_int_equal(values.count, 7);
 }
 
-static void test_nothing_and_null_leave_the_defaults(void **state) {
-    (void)state;
+static void test_nothing_and_null_leave_the_defaults(void **) {
     const char *texts[] = {"", "# nothing\n", "wait:\n", "wait: ~\nserver:\n"};
     for (size_t i = 0; i < AC_COUNT(texts); i++) {
         assert_read(texts[i]);
@@ -45,8 +43,7 @@ static void test_nothing_and_null_leave_the_defaults(void **state) {
     }
 }
 
-static void test_items_have_their_own_defaults_and_may_merge(void **state) {
-    (void)state;
+static void test_items_have_their_own_defaults_and_may_merge(void **) {
     assert_read("hooks:\n"
                 "  a: &base {url: x, retry: {attempts: 5, backoff: 2s}}\n"
                 "  b: {<<: *base, retry: {attempts: 7}}\n"
@@ -60,8 +57,7 @@ static void test_items_have_their_own_defaults_and_may_merge(void **state) {
     assert_int_equal(items[2].attempts, 3);
 }
 
-static void test_errors_name_their_line(void **state) {
-    (void)state;
+static void test_errors_name_their_line(void **) {
     assert_refused("count: 1\n\nwait: soon\n", "f:3: wait: \"soon\" is not a duration");
     assert_refused("server.hosts: a\nserver:\n  hosts: b\n", "f:3: \"server.hosts\" is given twice");
     assert_refused("server: {password: a, password_file: b}", "given twice");
@@ -79,8 +75,7 @@ static void test_errors_name_their_line(void **state) {
     assert_contains(error.hint, "remove the lines");
 }
 
-static void test_unknown_keys_and_sections_get_a_suggestion(void **state) {
-    (void)state;
+static void test_unknown_keys_and_sections_get_a_suggestion(void **) {
     assert_refused("server:\n  host: a\n", "f:2: unknown key \"server.host\"");
     assert_contains(error.hint, "\"server.hosts\"");
     assert_refused("sever:\n  hosts: a\n", "f:1: unknown key \"sever\"");
@@ -100,8 +95,7 @@ static void assert_repeats_refused(const char *head, const char *format, int cou
     ac_buffer_free(&text);
 }
 
-static void test_files_that_would_take_long_are_refused(void **state) {
-    (void)state;
+static void test_files_that_would_take_long_are_refused(void **) {
     assert_repeats_refused("count: ", "[", 500000, "", "nested more than 16 deep");
     assert_repeats_refused("topics: [", "&a%d x,", 80000, "]", "more than 1000 anchors");
     assert_refused("&self {<<: *self}", "merged more than 16 deep");

@@ -12,8 +12,7 @@ static void assert_identity(const char *const *headers, const char *id, const ch
     ac_event_free(event);
 }
 
-static void test_c7_the_id_is_the_best_one_that_can_be_stored(void **state) {
-    (void)state;
+static void test_c7_the_id_is_the_best_one_that_can_be_stored(void **) {
     char endless[AC_EVENT_MAX_ID_BYTES + 2] = "";
     memset(endless, 'x', sizeof endless - 1);
     assert_identity(UNIT_HEADERS("id", "b", "ce_id", "first", "ce_id", "a"), "a", NULL);
@@ -24,16 +23,14 @@ static void test_c7_the_id_is_the_best_one_that_can_be_stored(void **state) {
 }
 
 /* Claims in users' databases hold these values. */
-static void test_scopes_and_idempotency_keys_never_change(void **state) {
-    (void)state;
+static void test_scopes_and_idempotency_keys_never_change(void **) {
     assert_identity(UNIT_HEADERS("ce_id", UUID, "ce_source", "shop"), UUID, UUID);
     assert_identity(UNIT_HEADERS("ce_id", "42", "ce_source", "shop"), "42", "42@7ab34bbb160f94b8");
     assert_identity(UNIT_HEADERS("ce_id", UUID, "ce_source", "shop", "ce_replay", "r1"), UUID,
                     UUID "@89e70da403f311f7");
 }
 
-static void test_any_record_survives_being_parked(void **state) {
-    (void)state;
+static void test_any_record_survives_being_parked(void **) {
     static const char bytes[] = "\0\xff\xc3 ce_id\0some more";
     static const char *const names[] = {"ce_id", "id", "ce_type", "", "\xff"};
     for (unsigned round = 0; round < 2000; round++) {

@@ -13,8 +13,7 @@ static void assert_refused(ac_consumer_options options, const char *cause) {
     assert_contains(error.message, cause);
 }
 
-static void test_bad_options_are_refused_with_their_name(void **state) {
-    (void)state;
+static void test_bad_options_are_refused_with_their_name(void **) {
     assert_refused((ac_consumer_options){0}, "name is required");
     assert_refused((ac_consumer_options){.name = "n"}, "database.url");
     assert_refused((ac_consumer_options){VALID, .topics = " , "}, "topics is required");
@@ -27,8 +26,7 @@ static void test_bad_options_are_refused_with_their_name(void **state) {
     assert_refused((ac_consumer_options){VALID, .topics = "t"}, "handler");
 }
 
-static void test_lists_may_have_spaces_and_repeats(void **state) {
-    (void)state;
+static void test_lists_may_have_spaces_and_repeats(void **) {
     ac_plan plan;
     ac_error error;
     ac_consumer_options options = {VALID, .topics = " a, b ,a,\r\n", .types = "order.* ,refund"};
@@ -46,8 +44,7 @@ static const char *row_id(const char *from, const ac_event *event) {
     return id ? id : "(none)";
 }
 
-static void test_the_row_id_comes_from_where_it_is_told(void **state) {
-    (void)state;
+static void test_the_row_id_comes_from_where_it_is_told(void **) {
     ac_event *full = unit_event("k", 0, UNIT_HEADERS("ce_subject", "s", "order", "h"));
     ac_event *bare = unit_event("k", 0, UNIT_HEADERS("order", "\xff"));
     assert_string_equal(row_id(NULL, full), "s");

@@ -6,8 +6,7 @@
 
 static const ac_consumer_options usual = {.max_attempts = 8, .backoff_ms = 1000, .max_backoff_ms = 20000};
 
-static void test_backoff_doubles_with_jitter_until_the_attempts_are_used(void **state) {
-    (void)state;
+static void test_backoff_doubles_with_jitter_until_the_attempts_are_used(void **) {
     ac_item *item = unit_item("k", 0);
     for (int attempt = 1; attempt < usual.max_attempts; attempt++) {
         ac_policy_fail(&usual, item, AC_TRY_AGAIN);
@@ -20,8 +19,7 @@ static void test_backoff_doubles_with_jitter_until_the_attempts_are_used(void **
     ac_item_free(item);
 }
 
-static void test_a_handler_may_choose_the_delay_or_give_up(void **state) {
-    (void)state;
+static void test_a_handler_may_choose_the_delay_or_give_up(void **) {
     ac_item *item = unit_item("k", 0);
     ac_item_begin_attempt(item, NULL);
     ac_policy_fail(&usual, item, ac_try_again(item->event, 90000, " busy\xff\n"));
@@ -34,8 +32,7 @@ static void test_a_handler_may_choose_the_delay_or_give_up(void **state) {
 }
 
 /* Loads the event, counts an attempt and crashes, until it is dead. */
-static void test_c3_crashes_use_up_attempts_but_only_a_lone_one_kills(void **state) {
-    (void)state;
+static void test_c3_crashes_use_up_attempts_but_only_a_lone_one_kills(void **) {
     for (int most = 1; most <= 6; most++) {
         ac_consumer_options options = usual;
         options.max_attempts = most;
@@ -61,8 +58,7 @@ static void test_c3_crashes_use_up_attempts_but_only_a_lone_one_kills(void **sta
     }
 }
 
-static void test_each_answer_of_the_check_has_its_fate(void **state) {
-    (void)state;
+static void test_each_answer_of_the_check_has_its_fate(void **) {
     const struct {
         ac_answer answer;
         ac_fate fates[3]; /* On absent: retry, deliver, skip. */
@@ -89,8 +85,7 @@ static void test_each_answer_of_the_check_has_its_fate(void **state) {
     }
 }
 
-static void test_only_quick_calls_that_get_along_share_a_transaction(void **state) {
-    (void)state;
+static void test_only_quick_calls_that_get_along_share_a_transaction(void **) {
     ac_pace quick = {0};
     ac_pace slow = {0};
     assert_int_equal(ac_pace_share(&quick, 64, 0), 1);

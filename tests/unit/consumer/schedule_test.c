@@ -208,8 +208,7 @@ static void step(world *self) {
     }
 }
 
-static void test_p4_p5_every_event_is_handled_once_and_in_its_keys_order(void **state) {
-    (void)state;
+static void test_p4_p5_every_event_is_handled_once_and_in_its_keys_order(void **) {
     for (unsigned seed = 1; seed <= 400; seed++) {
         world self = {.seed = seed};
         int keys = 2 + unit_random(&self.seed, MAX_KEYS - 1);
@@ -225,8 +224,7 @@ static void test_p4_p5_every_event_is_handled_once_and_in_its_keys_order(void **
     }
 }
 
-static void test_c4_an_id_that_is_in_memory_already_is_a_duplicate(void **state) {
-    (void)state;
+static void test_c4_an_id_that_is_in_memory_already_is_a_duplicate(void **) {
     ac_schedule *schedule = ac_schedule_new(1, (ac_room){WINDOW, 1 << 20}, WORKERS);
     ac_schedule_add(schedule, ac_item_new(unit_event("a", 0, UNIT_HEADERS("ce_id", "1")), 0, 1));
     ac_schedule_add(schedule, ac_item_new(unit_event("b", 1, UNIT_HEADERS("ce_id", "1")), 0, 1));
@@ -240,8 +238,7 @@ static void test_c4_an_id_that_is_in_memory_already_is_a_duplicate(void **state)
     ac_schedule_free(schedule);
 }
 
-static void test_the_window_is_bounded_by_bytes_too(void **state) {
-    (void)state;
+static void test_the_window_is_bounded_by_bytes_too(void **) {
     ac_item *item = unit_item("a", 0);
     ac_schedule *schedule = ac_schedule_new(1, (ac_room){WINDOW, ac_item_size(item)}, WORKERS);
     assert_int_equal(ac_schedule_room(schedule).count, WINDOW);

@@ -88,8 +88,7 @@ static ac_track leave_position(const partition *log) {
     return track;
 }
 
-static void test_the_same_log_goes_on_from_the_position_whatever_was_cleaned(void **state) {
-    (void)state;
+static void test_the_same_log_goes_on_from_the_position_whatever_was_cleaned(void **) {
     for (int round = 0; round < 20000; round++) {
         partition log = make_partition(100);
         ac_track track = leave_position(&log);
@@ -102,8 +101,7 @@ static void test_the_same_log_goes_on_from_the_position_whatever_was_cleaned(voi
     }
 }
 
-static void test_a_log_that_was_made_anew_is_read_whole(void **state) {
-    (void)state;
+static void test_a_log_that_was_made_anew_is_read_whole(void **) {
     for (int round = 0; round < 20000; round++) {
         partition former = make_partition(100);
         ac_track track = leave_position(&former);

@@ -17,8 +17,7 @@ static ac_grpc_gate crowded_gate(void) {
     return gate;
 }
 
-static void test_few_are_read_at_once_and_in_order(void **state) {
-    (void)state;
+static void test_few_are_read_at_once_and_in_order(void **) {
     ac_grpc_gate gate = crowded_gate();
     int64_t wake_ms = INT64_MAX;
     for (size_t i = 0; i < CALLS; i++) {
@@ -33,8 +32,7 @@ static void test_few_are_read_at_once_and_in_order(void **state) {
     assert_int_equal(wake_ms, INT64_MAX);
 }
 
-static void test_a_thousand_stalled_calls_hold_up_the_last_for_under_two_seconds(void **state) {
-    (void)state;
+static void test_a_thousand_stalled_calls_hold_up_the_last_for_under_two_seconds(void **) {
     ac_grpc_gate gate = crowded_gate();
     int64_t now_ms = 0;
     for (size_t started = 0; started < CALLS && now_ms < 2000;) {

@@ -6,8 +6,7 @@ static const char *const remote[] = {
     "0.0.0.0:7410",          ":7410", "[::]:7410", "192.0.2.1:7410", "127.0.0.1.example:7410",
     "localhost.example:7410"};
 
-static void test_tcp_off_loopback_needs_tls(void **state) {
-    (void)state;
+static void test_tcp_off_loopback_needs_tls(void **) {
     const char *local[] = {"127.0.0.1:7410", "127.8.9.1:1", "LocalHost:65535", "[::1]:7410"};
     ac_error error;
     for (size_t i = 0; i < AC_COUNT(local); i++) {
@@ -26,8 +25,7 @@ static void test_tcp_off_loopback_needs_tls(void **state) {
     }
 }
 
-static void test_other_forms_of_address_are_refused(void **state) {
-    (void)state;
+static void test_other_forms_of_address_are_refused(void **) {
     const char *malformed[] = {"7410",
                                "localhost",
                                "localhost:",

@@ -24,8 +24,7 @@ static ack *parse(const char *text, ac_error *error) {
     return status == AC_OK ? (ack *)message : NULL;
 }
 
-static void test_every_kind_of_field_is_read(void **state) {
-    (void)state;
+static void test_every_kind_of_field_is_read(void **) {
     ac_error error;
     ack *read = parse(everything, &error);
     assert_non_null(read);
@@ -44,8 +43,7 @@ static void test_every_kind_of_field_is_read(void **state) {
     ac_message_free(read);
 }
 
-static void test_mistakes_are_named(void **state) {
-    (void)state;
+static void test_mistakes_are_named(void **) {
     const ac_pair cases[] = {
         {"[]", "expected an object"},
         {"{\"events\": {}}", "events: expected an array"},
@@ -63,8 +61,7 @@ static void test_mistakes_are_named(void **state) {
     }
 }
 
-static void test_damaged_json_is_read_or_rejected(void **state) {
-    (void)state;
+static void test_damaged_json_is_read_or_rejected(void **) {
     unsigned seed = 1;
     for (int round = 0; round < 5000; round++) {
         char text[sizeof everything];
@@ -77,8 +74,7 @@ static void test_damaged_json_is_read_or_rejected(void **state) {
     }
 }
 
-static void test_base64_undoes_openssl(void **state) {
-    (void)state;
+static void test_base64_undoes_openssl(void **) {
     unsigned seed = 1;
     for (int size = 1; size < 100; size++) {
         unsigned char bytes[100];

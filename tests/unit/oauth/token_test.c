@@ -3,8 +3,7 @@
 #include "base/text.h"
 #include "unit.h"
 
-static void test_a_tokens_life_is_read_in_any_form_and_bounded(void **state) {
-    (void)state;
+static void test_a_tokens_life_is_read_in_any_form_and_bounded(void **) {
     const struct {
         const char *stated;
         int64_t life_ms;
@@ -23,8 +22,7 @@ static void test_a_tokens_life_is_read_in_any_form_and_bounded(void **state) {
     }
 }
 
-static void test_failures_quote_only_a_plain_error_code(void **state) {
-    (void)state;
+static void test_failures_quote_only_a_plain_error_code(void **) {
     const struct {
         int status;
         const char *body, *message;

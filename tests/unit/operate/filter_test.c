@@ -11,8 +11,7 @@ static json_t *present(const char *payload_hex, bool truncated) {
     return event;
 }
 
-static void test_only_text_is_shown_as_text(void **state) {
-    (void)state;
+static void test_only_text_is_shown_as_text(void **) {
     static const struct {
         const char *hex;
         bool truncated;
@@ -29,15 +28,13 @@ static void test_only_text_is_shown_as_text(void **state) {
     }
 }
 
-static void test_a_tombstone_differs_from_an_empty_payload(void **state) {
-    (void)state;
+static void test_a_tombstone_differs_from_an_empty_payload(void **) {
     json_t *event = present(NULL, false);
     assert_true(json_is_null(json_object_get(event, "payload")));
     json_decref(event);
 }
 
-static void test_a_filter_that_is_not_utf8_is_refused_and_never_widened(void **state) {
-    (void)state;
+static void test_a_filter_that_is_not_utf8_is_refused_and_never_widened(void **) {
     const char *id = "\xff";
     const event_filter filters[] = {{.key = "\xff"}, {.ids = {&id, 1}}};
     for (size_t i = 0; i < AC_COUNT(filters); i++) {

@@ -13,8 +13,7 @@ static void random_pattern(unsigned *seed, char pattern[5]) {
     pattern[size + 1] = '\0';
 }
 
-static void test_the_overlap_matches_just_the_topics_that_both_patterns_do(void **state) {
-    (void)state;
+static void test_the_overlap_matches_just_the_topics_that_both_patterns_do(void **) {
     unsigned seed = 1;
     for (int round = 0; round < 2000; round++) {
         char a[5];
@@ -32,8 +31,7 @@ static void test_the_overlap_matches_just_the_topics_that_both_patterns_do(void 
     }
 }
 
-static void test_only_other_services_unexpired_claims_conflict(void **state) {
-    (void)state;
+static void test_only_other_services_unexpired_claims_conflict(void **) {
     json_t *claims =
         json_pack("{s{ss s[s] si} s{ss s[s] si} s{ss s[ss] si} s{ss s[ssss] si}}", //
                   "1", "service", "us", "topics", "t.a", "expires_ms", 11,         //
@@ -50,8 +48,7 @@ static void test_only_other_services_unexpired_claims_conflict(void **state) {
     json_decref(claims);
 }
 
-static void test_later_members_are_allowed_and_odd_names_are_not(void **state) {
-    (void)state;
+static void test_later_members_are_allowed_and_odd_names_are_not(void **) {
     json_t *claim =
         claim_decode(ac_text_bytes("{\"service\":\"s\",\"topics\":[\"*\"],\"expires_ms\":1,\"new\":1}"));
     assert_non_null(claim);

@@ -12,8 +12,7 @@ static bool judge(fault_kind kind, bool kafka_works, caution *care) {
                         care, holds, &count);
 }
 
-static void test_a_record_is_blamed_only_when_it_was_sent_alone(void **state) {
-    (void)state;
+static void test_a_record_is_blamed_only_when_it_was_sent_alone(void **) {
     caution care = {0};
     for (int strike = 0; strike < 2; strike++) {
         assert_false(care.one_by_one);
@@ -26,8 +25,7 @@ static void test_a_record_is_blamed_only_when_it_was_sent_alone(void **state) {
     assert_int_equal(holds->event.n, 7);
 }
 
-static void test_batches_shrink_when_every_record_passes_alone(void **state) {
-    (void)state;
+static void test_batches_shrink_when_every_record_passes_alone(void **) {
     caution care = {0};
     judge(FAULT_SIZE, true, &care);
     judge(FAULT_SIZE, true, &care);
@@ -38,8 +36,7 @@ static void test_batches_shrink_when_every_record_passes_alone(void **state) {
     assert_int_equal(care.batch_bytes, 2000);
 }
 
-static void test_an_outage_is_no_topics_fault(void **state) {
-    (void)state;
+static void test_an_outage_is_no_topics_fault(void **) {
     caution care = {0};
     assert_false(judge(FAULT_STALL, false, &care));
     assert_int_equal(count, 0);
@@ -47,8 +44,7 @@ static void test_an_outage_is_no_topics_fault(void **state) {
     assert_true(holds->whole_topic);
 }
 
-static void test_a_refusal_is_foreseen_from_the_topics_limits(void **state) {
-    (void)state;
+static void test_a_refusal_is_foreseen_from_the_topics_limits(void **) {
     outbox_event keyless = {.topic = "orders"};
     assert_false(blame_foresee(&keyless, 100, 100, false, holds));
     assert_false(blame_foresee(&keyless, 101, 0, false, holds));

@@ -10,8 +10,7 @@ static position random_position(unsigned *seed) {
                       .total = unit_random(seed, 1000000)};
 }
 
-static void test_a_cursor_reads_back_as_written(void **state) {
-    (void)state;
+static void test_a_cursor_reads_back_as_written(void **) {
     unsigned seed = 1;
     for (int i = 0; i < 200; i++) {
         cursor written = {"00000000000000aa", "00000000000000bb", unit_random(&seed, 99),
@@ -27,8 +26,7 @@ static void test_a_cursor_reads_back_as_written(void **state) {
     }
 }
 
-static void test_the_stored_format_opens_with_later_members(void **state) {
-    (void)state;
+static void test_the_stored_format_opens_with_later_members(void **) {
     cursor read;
     assert_true(cursor_decode(
         ac_text_bytes("{\"outbox\":\"00000000000000aa\",\"term\":\"00000000000000bb\",\"beat\":1,"
@@ -40,8 +38,7 @@ static void test_the_stored_format_opens_with_later_members(void **state) {
     assert_false(cursor_decode((ac_bytes){0}, &read));
 }
 
-static void test_positions_are_in_one_order_with_a_whole_batch_last(void **state) {
-    (void)state;
+static void test_positions_are_in_one_order_with_a_whole_batch_last(void **) {
     unsigned seed = 2;
     for (int i = 0; i < 2000; i++) {
         position pair[] = {random_position(&seed), random_position(&seed)};

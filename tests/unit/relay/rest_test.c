@@ -2,15 +2,13 @@
 
 #include "unit.h"
 
-static void test_the_rest_is_short_after_few_events_and_bounded_after_many(void **state) {
-    (void)state;
+static void test_the_rest_is_short_after_few_events_and_bounded_after_many(void **) {
     assert_int_equal(rest_after_ms(&REST_INIT, false, 1, 50), 2);
     assert_int_equal(rest_after_ms(&REST_INIT, false, 60, 1), 10);
     assert_int_equal(rest_after_ms(&REST_INIT, false, 4000, 1), 20);
 }
 
-static void test_the_rest_grows_when_turned_away_and_then_shrinks(void **state) {
-    (void)state;
+static void test_the_rest_grows_when_turned_away_and_then_shrinks(void **) {
     rest pause = REST_INIT;
     for (int refusals = 1; refusals <= 20; refusals++)
         assert_int_equal(rest_after_ms(&pause, true, 1, 25), refusals < 5 ? 3 + refusals : 8);

@@ -5,8 +5,7 @@
 
 /* Stored digests outlive upgrades. This one is SHA-256 of 32 zero bytes and each part's kind, size and bytes.
  */
-static void test_the_stored_form_does_not_change(void **state) {
-    (void)state;
+static void test_the_stored_form_does_not_change(void **) {
     Aftercommit__V1__Statement statement = AFTERCOMMIT__V1__STATEMENT__INIT;
     statement.sql = "select 1";
     Aftercommit__V1__Event event = AFTERCOMMIT__V1__EVENT__INIT;

@@ -8,8 +8,7 @@ static bool allows(const char *sql) {
     return guard_check(sql, &error) == AC_OK;
 }
 
-static void test_only_the_first_word_decides(void **state) {
-    (void)state;
+static void test_only_the_first_word_decides(void **) {
     const char *allowed[] = {"select 'commit'",
                              "Insert/**/into t values (1);",
                              "((select 1)) union select 2",
@@ -46,8 +45,7 @@ static void test_only_the_first_word_decides(void **state) {
             fail_msg("allowed: %s", refused[i]);
 }
 
-static void test_comments_neither_hide_nor_stand_in_for_the_command(void **state) {
-    (void)state;
+static void test_comments_neither_hide_nor_stand_in_for_the_command(void **) {
     const char *fillers[] = {" ",
                              "\r\n",
                              "\f",
@@ -69,8 +67,7 @@ static void test_comments_neither_hide_nor_stand_in_for_the_command(void **state
     }
 }
 
-static void test_rows_are_ruled_out_only_when_certain(void **state) {
-    (void)state;
+static void test_rows_are_ruled_out_only_when_certain(void **) {
     assert_false(guard_may_return_rows("/* select */ insert into t select 1"));
     assert_true(guard_may_return_rows("update t set a = 1 RETURNING a"));
     assert_true(guard_may_return_rows("call p(null)"));

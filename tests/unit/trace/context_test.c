@@ -15,8 +15,7 @@ static trace_context random_context(unsigned *seed) {
     return context;
 }
 
-static void test_a_formatted_context_reads_back(void **state) {
-    (void)state;
+static void test_a_formatted_context_reads_back(void **) {
     unsigned seed = 1;
     for (int round = 0; round < 2000; round++) {
         trace_context written = random_context(&seed);
@@ -28,8 +27,7 @@ static void test_a_formatted_context_reads_back(void **state) {
     }
 }
 
-static void test_headers_are_judged_as_the_standard_says(void **state) {
-    (void)state;
+static void test_headers_are_judged_as_the_standard_says(void **) {
     trace_context context;
     assert_true(trace_context_parse(ac_text_bytes("cc" IDS "03-later"), &context));
     assert_true(context.sampled);
@@ -46,8 +44,7 @@ static void test_headers_are_judged_as_the_standard_says(void **state) {
         assert_false(trace_context_parse(ac_text_bytes(bad[i]), &context));
 }
 
-static void test_sampling_follows_the_parent_or_else_the_ratio(void **state) {
-    (void)state;
+static void test_sampling_follows_the_parent_or_else_the_ratio(void **) {
     unsigned seed = 1;
     int sampled = 0;
     for (int round = 0; round < 10000; round++) {

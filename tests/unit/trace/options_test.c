@@ -19,8 +19,7 @@ static bool read_with(const char *variables) {
     return trace_options_read(&store, "orders", &options);
 }
 
-static void test_tracing_is_off_unless_asked_for_and_possible(void **state) {
-    (void)state;
+static void test_tracing_is_off_unless_asked_for_and_possible(void **) {
     assert_false(read_with("OTEL_SERVICE_NAME=x OTEL_EXPORTER_OTLP_ENDPOINT="));
     assert_false(read_with(ENDPOINT " OTEL_SDK_DISABLED=TRUE"));
     assert_false(read_with(ENDPOINT " OTEL_TRACES_EXPORTER=none"));
@@ -28,8 +27,7 @@ static void test_tracing_is_off_unless_asked_for_and_possible(void **state) {
     assert_false(read_with("OTEL_EXPORTER_OTLP_ENDPOINT=collector:4317"));
 }
 
-static void test_the_path_is_added_to_the_general_endpoint_only(void **state) {
-    (void)state;
+static void test_the_path_is_added_to_the_general_endpoint_only(void **) {
     assert_true(read_with(ENDPOINT "/base/"));
     assert_string_equal(options.url, "http://collector:4318/base/v1/traces");
     assert_true(read_with(ENDPOINT " OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=https://other"));
@@ -38,8 +36,7 @@ static void test_the_path_is_added_to_the_general_endpoint_only(void **state) {
     assert_string_equal(options.url, "http://localhost:4318/v1/traces");
 }
 
-static void test_bad_values_give_way_to_defaults(void **state) {
-    (void)state;
+static void test_bad_values_give_way_to_defaults(void **) {
     assert_true(read_with(ENDPOINT
                           " OTEL_BSP_MAX_QUEUE_SIZE=10 OTEL_BSP_SCHEDULE_DELAY=1s"
                           " OTEL_TRACES_SAMPLER=TraceIdRatio OTEL_TRACES_SAMPLER_ARG=nan"
