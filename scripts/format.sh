@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Format the given files, by default those that differ from origin/main
+# Format the given files, by default those with uncommitted changes
 # shellcheck source=scripts/lib.sh
 source "$(dirname "$0")/lib.sh"
 
@@ -8,7 +8,7 @@ need_python
 cd "$ROOT"
 files=("$@")
 ((${#files[@]})) || mapfile -t files < <(
-    git diff --name-only "$(git merge-base origin/main HEAD)"
+    git diff --name-only HEAD
     git ls-files --others --exclude-standard
 )
 

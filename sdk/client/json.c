@@ -48,9 +48,13 @@ static bool take_escape(const char **at) {
 static bool take_string(const char **at) {
     if (!take(at, '"'))
         return false;
-    while (!take(at, '"'))
-        if ((uint8_t)**at < ' ' || (*(*at)++ == '\\' && !take_escape(at)))
+    while (!take(at, '"')) {
+        if ((uint8_t)**at < ' ')
             return false;
+        char taken = *(*at)++;
+        if (taken == '\\' && !take_escape(at))
+            return false;
+    }
     return true;
 }
 

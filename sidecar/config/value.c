@@ -53,6 +53,7 @@ static ac_status parse_number(const setting *row, const char *text, const unit *
     char *end;
     double value = strtod(text, &end);
     const unit *found = units;
+    // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): each list ends without a name.
     while (found->name && strcasecmp(end + strspn(end, " "), found->name) != 0)
         found++;
     value *= (double)found->factor;

@@ -59,6 +59,8 @@ static pid_t spawn(const dev_postgres *self, const char **command) {
         (user && (setgroups(0, NULL) || setgid(user->pw_gid) || setuid(user->pw_uid))))
         _exit(1);
     int log = open("log", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    if (log < 0)
+        _exit(1);
     dup2(log, STDOUT_FILENO);
     dup2(log, STDERR_FILENO);
     prctl(PR_SET_PDEATHSIG, SIGQUIT);

@@ -91,7 +91,8 @@ const char *session_plan_name(session *self, const char *sql, const Oid *types, 
     if (self->plan_count == 0)
         self->first_plan_ms = ac_now_ms();
     session_plan *plan = &self->plans[self->plan_count++];
-    *plan = (session_plan){ac_strdup(sql), (Oid *)(void *)ac_copy(types, types_size), type_count, ""};
+    *plan = (session_plan){ac_strdup(sql), ac_alloc(type_count, sizeof *types), type_count, ""};
+    memcpy(plan->types, types, types_size);
     (void)snprintf(plan->name, sizeof plan->name, "ac%hhu", (uint8_t)self->plan_count);
     *is_new = true;
     return plan->name;

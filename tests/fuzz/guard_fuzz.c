@@ -5,7 +5,7 @@
 #include "rpc/guard.h"
 
 static const char *first_token(const char *sql) {
-    enum { OUTSIDE, LINE_COMMENT = -1 };
+    enum { OUTSIDE = 0, LINE_COMMENT = -1 };
     for (int depth = OUTSIDE; *sql; sql++) {
         if (depth == LINE_COMMENT)
             depth = *sql == '\n' || *sql == '\r' ? OUTSIDE : LINE_COMMENT;
