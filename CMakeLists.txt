@@ -24,6 +24,8 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_compile_definitions(_GNU_SOURCE AFTERCOMMIT_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -fstack-protector-strong)
+# protobuf-c clears a oneof with {0}, which GCC otherwise applies to the union's first member alone.
+add_compile_options($<$<C_COMPILER_ID:GNU>:-fzero-init-padding-bits=unions>)
 add_link_options(LINKER:--as-needed)
 if(AFTERCOMMIT_TESTS)
   add_compile_options(-Werror)

@@ -22,7 +22,7 @@ tidy() {
     build_folder "$folder" || return
     for file in $(matching '\.c$' "${files[@]}"); do
         if grep -qF "\"$ROOT/$file\"" "$folder/compile_commands.json"; then echo "$file"; fi
-    done | xargs -r -n 4 -P "$(nproc)" clang-tidy-22 --quiet -p "$folder" 2> >(grep -v ' generated\.$' >&2)
+    done | xargs -r -n 4 -P "$(nproc)" clang-tidy-22 --quiet --removed-arg=-fzero-init-padding-bits=unions -p "$folder" 2> >(grep -v ' generated\.$' >&2)
 }
 
 # One run for each folder, because examples in different folders share module names.

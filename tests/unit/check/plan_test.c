@@ -9,8 +9,9 @@ static void test_names_stay_names(void **) {
     ac_check_plan *plan;
     ac_error error;
     assert_int_equal(ac_check_plan_new(&entity, &plan, &error), AC_OK);
-    assert_contains(plan->sql.data,
-                    "true, t.\"a\"::text, t.\"b\"::text, t.\"c\"\"; --\"::text from \"crm\".\"Or\"\"der\" t");
+    assert_contains(
+        plan->sql.data,
+        "t.\"a\"::text as c0, t.\"b\"::text as c1, t.\"c\"\"; --\"::text as c2 from \"crm\".\"Or\"\"der\" t");
     ac_check_plan_free(plan);
 }
 
