@@ -21,7 +21,9 @@ class Authority:
         self._folder = Path(folder)
         self._folder.mkdir(parents=True)
         self._numbers = itertools.count()
-        self.certificate, self._key = self._make(self._folder.name, ["-noenc"])
+        self.certificate, self._key = self._make(
+            self._folder.name, ["-noenc", "-addext", "keyUsage=keyCertSign,cRLSign"]
+        )
 
     def _make(self, name, options):
         number = next(self._numbers)
