@@ -10,6 +10,8 @@
 #include "rpc/transaction.h"
 
 enum { SMALL_BYTES = 64 << 10, SMALL_EVENTS = 100, GROUP_BYTES = 512 << 10, GROUP_EVENTS = 2000 };
+/* One group works while the other waits for the disk. */
+enum { GROUP_THREADS = 2 };
 
 struct commit_queue {
     ac_grpc_crew crew;
@@ -17,7 +19,7 @@ struct commit_queue {
     commit_job *alone;
     commit_job *together;
     int64_t alone_threads;
-    bool together_thread;
+    int together_threads;
     int64_t job_count; /* Waiting or running, as are the bytes. */
     size_t bytes;
 };
@@ -87,7 +89,8 @@ static bool take_group(commit_queue *queue, commit_job **group, commit_job **lat
     int64_t now_ms = ac_now_ms();
     *group = *late = NULL;
     pthread_mutex_lock(&queue->mutex);
-    bool any = queue->together_thread = queue->together != NULL;
+    bool any = queue->together != NULL;
+    queue->together_threads -= !any;
     while (queue->together && bytes < GROUP_BYTES && events < GROUP_EVENTS) {
         commit_job *job = queue->together;
         commit_job **list = job->deadline_ms <= now_ms || ac_grpc_is_over(job->call) ? late : group;
@@ -123,8 +126,8 @@ static void add_together(outbox_service *service, commit_job *job) {
     commit_queue *queue = service->commits;
     pthread_mutex_lock(&queue->mutex);
     DL_APPEND(queue->together, job);
-    bool start = !queue->together_thread;
-    queue->together_thread = true;
+    bool start = queue->together_threads < GROUP_THREADS;
+    queue->together_threads += start;
     pthread_mutex_unlock(&queue->mutex);
     if (start)
         ac_grpc_crew_run(&queue->crew, run_together, service);

@@ -157,3 +157,43 @@ def test_emit_works_whatever_the_callers_search_path(db, source):
     id = emit(connection, source, headers={"a": "b"})
     assert pending_ids(connection) == [id]
     connection.commit()
+
+
+EMIT_ALL = """select aftercommit.emit_all(%s::text[], %s::bytea[], %s::text[], %s::bytea[], ids => %s::text[],
+                                          headers => %s::text[], deliver_ats => %s::timestamptz[])"""
+
+
+@pytest.mark.parametrize("due", [None, "2000-01-01Z"], ids=["at once", "one by one"])
+def test_emit_all_keeps_the_order_and_pads_short_arrays(lab, db, source, due):
+    with db.connect(autocommit=False) as connection:
+        assert connection.execute(EMIT_ALL, [[]] * 7).fetchone() == ([],)
+        arrays = [source] * 3, [b"k"] * 3, ["t"] * 3, [b"1", b""], [None, "given"], ['{"a": "b"}'], [due]
+        [ids] = connection.execute(EMIT_ALL, arrays).fetchone()
+        ids += connection.execute(EMIT_ALL, [[source], [b"k"], ["t"], [b"4"], None, None, None]).fetchone()[0]
+        assert pending_ids(connection) == ids
+    lab.sidecar()
+    records = lab.published()
+    assert [record.id for record in records] == ids
+    assert ids[1] == "given"
+    assert [record.value for record in records] == [b"1", b"", None, b"4"]
+    assert [record.headers.get("a") for record in records] == ["b", None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "sqlstate"),
+    [
+        (0, "theirs", NOT_OWNED),
+        (0, None, BAD_TOPIC),
+        (2, "", BAD_FIELD),
+        (3, b"x" * 2_000_000, TOO_LARGE),
+        (4, "", BAD_FIELD),
+        (5, '{"ce_id": "x"}', BAD_HEADER),
+    ],
+    ids=["topic", "no topic", "type", "size", "id", "header"],
+)
+def test_emit_all_refuses_what_emit_refuses(db, source, place, value, sqlstate):
+    arrays = [[each, each] for each in (source, b"k", "t", b"", None, None, None)]
+    arrays[place][1] = value
+    with pytest.raises(psycopg.DatabaseError) as refused:
+        db.connect().execute(EMIT_ALL, arrays)
+    assert refused.value.sqlstate == sqlstate

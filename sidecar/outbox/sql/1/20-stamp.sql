@@ -55,7 +55,7 @@ begin
 end $$;
 
 create constraint trigger at_commit after insert on aftercommit.event deferrable initially deferred
-  for each row execute function aftercommit.stamp();
+  for each row when (new.armed_by is not null) execute function aftercommit.stamp();
 create constraint trigger at_commit after insert or update on aftercommit.stamp deferrable initially deferred
   for each row execute function aftercommit.confirm_stamp();
 -- The same under session_replication_role = replica, where a logical replica's first copy may queue no trigger.

@@ -84,32 +84,40 @@ create function aftercommit.emit_all(topics text[], keys bytea[], types text[], 
                                      headers text[] default null, content_types text[] default null,
                                      deliver_ats timestamptz[] default null)
 returns text[] language plpgsql security definer set search_path = pg_catalog, pg_temp
-set plan_cache_mode = force_generic_plan as $$
+set plan_cache_mode = force_generic_plan set jit = off as $$
 declare
-  given_ids text[];
-  events aftercommit.event[];
+  total int := greatest(cardinality(topics), cardinality(keys), cardinality(types), cardinality(payloads), cardinality(ids),
+                        cardinality(subjects), cardinality(emit_all.headers), cardinality(content_types), cardinality(deliver_ats), 0);
+  current bigint := aftercommit.current_txn();
+  first boolean := current is null;
+  emitted text[];
 begin
-  with given as materialized (
-    select g.topic, g.key, g.type, g.payload, coalesce(g.id, gen_random_uuid()::text) as id, g.subject,
-           aftercommit.flatten_headers(g.headers::jsonb) as flat, g.headers, g.content_type, g.deliver_at
-    from unnest(topics, keys, types, payloads, ids, subjects, emit_all.headers, content_types, deliver_ats)
-         g (topic, key, type, payload, id, subject, headers, content_type, deliver_at))
-  select array_agg(g.id),
-         array_agg(row(null, null, null, clock_timestamp(), null, g.id, g.topic, g.type, g.subject, g.content_type,
-                       g.flat, null, g.key, g.payload)::aftercommit.event)
-           filter (where g.deliver_at is null and aftercommit.is_id(g.id) and aftercommit.admits(g.topic, g.type,
-             aftercommit.event_size(g.key, g.payload, g.id, g.type, g.subject, g.content_type, g.flat)))
-  into given_ids, events from given g;
-  if cardinality(events) = cardinality(given_ids) then
-    perform aftercommit.append(events);
-  else
-    -- One of them is delayed, or will be refused.
-    perform aftercommit.emit(g.topic, g.key, g.type, g.payload, g.id, g.subject, g.headers::jsonb, g.content_type,
-                             g.deliver_at)
-    from unnest(topics, keys, types, payloads, given_ids, subjects, emit_all.headers, content_types, deliver_ats)
-         g (topic, key, type, payload, id, subject, headers, content_type, deliver_at);
+  if total = 0 or exists (select from unnest(deliver_ats) at where at is not null) then
+    return array(
+      select aftercommit.emit(g.topic, g.key, g.type, g.payload, g.id, g.subject, g.headers::jsonb, g.content_type, g.at)
+      from unnest(topics, keys, types, payloads, ids, subjects, emit_all.headers, content_types, deliver_ats)
+           g (topic, key, type, payload, id, subject, headers, content_type, at));
   end if;
-  return coalesce(given_ids, '{}');
+  current := coalesce(current, aftercommit.open_txn());
+  -- Unnesting in the select list streams, where FROM would first copy every array.
+  with added as (
+    insert into aftercommit.event
+    select now(), current, nextval('aftercommit.serial'), clock_timestamp(),
+           case when first and i = 1 then pg_backend_pid() end, id,
+           case when aftercommit.is_id(id) and aftercommit.admits(topic, type, aftercommit.event_size(
+                       key, payload, id, type, subject, content_type, flat)) then topic
+                else aftercommit.refuse(topic, type, id, aftercommit.event_size(
+                       key, payload, id, type, subject, content_type, flat))::text end,
+           type, subject, content_type, flat, null, key, payload
+    from (select i, topic, key, type, payload, coalesce(id, gen_random_uuid()::text) as id, subject, content_type,
+                 aftercommit.flatten_headers(object::jsonb) as flat
+          from (select generate_series(1, total) as i, unnest(topics) as topic, unnest(keys) as key, unnest(types) as type,
+                       unnest(payloads) as payload, unnest(ids) as id, unnest(subjects) as subject,
+                       unnest(emit_all.headers) as object, unnest(content_types) as content_type) given
+          offset 0) e
+    returning id)
+  select array_agg(id) into emitted from added;
+  return emitted;
 end $$;
 
 -- Withdraws a delayed event. False if there is none with this id, or its time has come.
