@@ -34,7 +34,7 @@ add_tool() {
 add_gcc() {
     local prefix name
     prefix=$(need_conda gxx_impl_linux-64=16)
-    sed -i 's|-rpath [^ ]*||' "$prefix"/lib/gcc/*/*/specs
+    rm -f "$prefix"/lib/gcc/*/*/specs # It would put that folder on every program's search path.
     for name in cc gcc c++ g++; do
         add_tool "$name" <<END
 #!/bin/sh
