@@ -52,7 +52,13 @@ add_python() {
     link_conda "python=${PYTHON#python}" "$PYTHON"
 }
 
+# It trusts the machine's certificate authorities, as Debian's Java would.
 add_java() {
+    local prefix
+    prefix=$(need_conda openjdk=25)
+    need_packages p11-kit
+    trust extract --overwrite --format=java-cacerts --filter=ca-anchors --purpose=server-auth \
+        "$prefix/lib/jvm/lib/security/cacerts"
     link_conda openjdk=25 java javac keytool
 }
 
