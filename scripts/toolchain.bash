@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Part of lib.sh. The machine's own compilers and runtimes are used if they are new enough; the others come from
-# conda-forge, and go in a folder that is first on PATH.
+# conda-forge or PyPI, and go in a folder that is first on PATH.
 TOOLS=$CACHE/bin
 [[ :$PATH: == *:$TOOLS:* ]] || export PATH=$TOOLS:$PATH
 PYTHON=python$(<"$ROOT/.python-version")
@@ -44,8 +44,12 @@ END
     done
 }
 
+# From PyPI, because conda-forge's would find its own libraries before Debian's.
 add_cmake() {
-    link_conda cmake=4.4 cmake ctest cpack
+    local venv
+    need_packages python3-venv
+    venv=$(cached "$CACHE/cmake-4.4" fill_venv /usr/bin/python3 'cmake==4.4.*')
+    ln -sf "$venv"/lib/python*/site-packages/cmake/data/bin/{cmake,ctest,cpack} "$TOOLS"
 }
 
 add_python() {
