@@ -19,9 +19,10 @@ typedef struct {
 } outbox_event;
 
 typedef struct {
-    bool found;   /* Otherwise there is no batch to read, and the rest is empty. */
-    bool more;    /* Further events are probably waiting. */
-    position end; /* Where reading goes on. Its total means nothing. */
+    bool found;     /* Otherwise there is no batch to read, and the rest is empty. */
+    bool more;      /* Further events are probably waiting. */
+    bool retry_due; /* Nothing must be read ahead, so that a hold gets its turn. */
+    position end;   /* Where reading goes on. Its total means nothing. */
     outbox_event *events;
     size_t count;
     size_t bytes;

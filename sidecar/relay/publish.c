@@ -31,7 +31,8 @@ typedef struct {
     char token[TOKEN_SIZE];
     record_origin origin;
     int page_rows;
-    bool marked; /* The database knows of the last commit. */
+    bool requested; /* The next page is on its way. */
+    bool marked;    /* The database knows of the last commit. */
     bool replace_producer;
     const outbox_event *probed;
     rest pause;
@@ -43,12 +44,13 @@ typedef struct {
 static void request_page(publisher *self, const position *after) {
     int rows = self->lead->care->one_by_one ? AC_MIN(self->page_rows, CAUTIOUS_PAGE_ROWS) : self->page_rows;
     store_request_page(self->lead->database, after, &self->lead->mark.at, rows);
-    self->marked = true;
+    self->requested = self->marked = true;
 }
 
 static ac_status receive_page(publisher *self, ac_error *error) {
     page *read = &self->current;
     page_clear(read);
+    self->requested = false;
     AC_TRY(store_receive_page(self->lead->database, read, error));
     if (read->count) {
         size_t fitting = PAGE_TARGET_BYTES / (read->bytes / read->count + 1);
@@ -57,6 +59,14 @@ static ac_status receive_page(publisher *self, ac_error *error) {
     token_format(self->lead->mark.outbox, read->end.last.batch, read->end.batch_id, self->token);
     self->origin.token = ac_text_bytes(self->token);
     return AC_OK;
+}
+
+static void drop_request(publisher *self) {
+    page ahead = {0};
+    ac_error ignored;
+    if (self->requested && store_receive_page(self->lead->database, &ahead, &ignored) == AC_OK)
+        page_clear(&ahead);
+    self->requested = false;
 }
 
 static ac_status report_partitions(publisher *self, const char *topic, int partitions, ac_error *error) {
@@ -173,6 +183,7 @@ static ac_status assign_blame(publisher *self, ac_error *error) {
     lead->progressed |= blame_assign(sink_evidence(lead->kafka), self->probed, &self->sent, lead->care,
                                      self->holds, &self->hold_count);
     ac_error cause = *error;
+    drop_request(self);
     AC_TRY(store_holds(self, error));
     *error = cause;
     return AC_RETRY;
@@ -215,21 +226,14 @@ static ac_status publish_pages(publisher *self, ac_error *error) {
         if (self->replace_producer)
             break;
         AC_TRY(replicas_await(lead->followers, self->token, error));
-        /* Holds are retried only between batches, so a transaction ends with one if it can. */
-        int64_t late_ms = ac_now_ms() - until_ms;
-        bool go_on = self->current.more && !lead->care->one_by_one &&
-                     self->sent.total - lead->mark.at.total < TRANSACTION_EVENTS &&
-                     late_ms < (self->current.end.last.index ? TRANSACTION_MS : 0);
-        if (go_on)
+        bool more = self->current.more && !self->current.retry_due && !lead->care->one_by_one;
+        if (more)
             request_page(self, &self->current.end); /* PostgreSQL works while this page is sent. */
-        ac_status status = send_page(self, error);
-        if (status != AC_OK) {
-            page ahead = {0};
-            ac_error ignored;
-            if (go_on && store_receive_page(lead->database, &ahead, &ignored) == AC_OK)
-                page_clear(&ahead);
+        if (send_page(self, error) != AC_OK)
             return assign_blame(self, error);
-        }
+        /* Only whole batches are marked done, so a transaction ends with one if it can. */
+        bool go_on = more && self->sent.total - lead->mark.at.total < TRANSACTION_EVENTS &&
+                     ac_now_ms() - until_ms < (self->sent.last.index ? TRANSACTION_MS : 0);
         if (!go_on)
             break;
         AC_TRY(receive_page(self, error));
@@ -243,8 +247,12 @@ static ac_status look_for_work(publisher *self, bool idle, ac_error *error) {
     int64_t floor;
     bool work = true;
     page_clear(&self->current);
+    if (self->requested)
+        AC_TRY(receive_page(self, error));
     AC_TRY(store_raise_floor(database, &floor, error));
     presence_set_floor(self->lead->heartbeat, floor);
+    if (self->current.found)
+        return AC_OK;
     if (idle && self->marked)
         AC_TRY(store_has_work(database, &self->sent, &work, error));
     if (!work)
@@ -286,6 +294,7 @@ static ac_status run(publisher *self, ac_error *error) {
             ac_bell_wait(&owner->committed, AC_MIN(1 + quiet_ms / 4, owner->settings->idle_poll_ms));
         }
     }
+    drop_request(self);
     store_request_page(lead->database, &self->sent, &lead->mark.at, 0);
     return receive_page(self, error);
 }
@@ -298,6 +307,7 @@ ac_status leader_publish(leader *self, ac_error *error) {
                        .pause = REST_INIT,
                        .holds = ac_realloc(NULL, MAX_HOLDS, sizeof(hold))};
     ac_status status = run(&state, error);
+    drop_request(&state);
     trace_sends_end(&state.spans, false);
     page_clear(&state.current);
     free(state.holds);

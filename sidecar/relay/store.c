@@ -24,6 +24,7 @@ store *store_new(const sidecar *owner, const char *sidecar_id) {
 void store_free(store *self) {
     if (!self)
         return;
+    store_forget_seals(self);
     PQfinish(self->conn);
     free(self->floor.holders);
     free(self);
@@ -68,6 +69,7 @@ void store_copy_text(const PGresult *rows, int column, char *text, size_t size) 
 
 ac_status store_read_state(store *self, outbox_state *state, ac_error *error) {
     PGresult *rows;
+    store_forget_seals(self);
     AC_TRY(reconnect(self, error));
     AC_TRY(ac_pg_run(self->conn,
                      AC_PG_SQL("select * from aftercommit.relay_state($1, $2)", AC_PG_TEXT(self->sidecar_id),

@@ -1,4 +1,4 @@
-/* Sealing and reading batches. */
+/* Looking for work, and reading batches. */
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -75,12 +75,7 @@ void store_request_page(store *self, const position *after, const position *publ
     int max_txns = inside || !max_rows ? 0 : AC_MIN(BATCH_PAGES * max_rows, MAX_PAGE_ROWS) - 1;
     self->request.after = *after;
     self->request.max_rows = max_rows;
-    ac_pg_queue_transaction(self->conn,
-                            STORE_PLANNED(self, PLAN_ADVANCE, STORE_TERM(self), AC_PG_INT(after->last.batch),
-                                          AC_PG_TEXT(after->batch_id),
-                                          AC_PG_INT(published->last.index ? 0 : published->last.batch),
-                                          AC_PG_INT(published->total), AC_PG_INT(self->floor.position),
-                                          AC_PG_INT(max_txns)));
+    store_queue_seal(self, after, published, max_txns);
     ac_pg_queue_transaction(self->conn,
                             store_planned(self, PLAN_READ_PAGE,
                                           AC_PG_BINARY_SQL(NULL, AC_PG_INT(after->last.batch + !inside),
@@ -104,16 +99,15 @@ static outbox_event decode_event(const PGresult *rows, int row, int64_t batch, i
         .payload = ac_pg_bytes(rows, row, PAYLOAD)};
 }
 
-static ac_status decode_page(const store *self, const PGresult *sealed, page *into, ac_error *error) {
+static ac_status decode_page(store *self, const PGresult *sealed, page *into, ac_error *error) {
     into->end = self->request.after;
     event_ref *last = &into->end.last;
-    into->more = last->index != 0; /* Whether the batch was full is not known then. */
-    if (!last->index && !PQntuples(sealed))
-        return AC_OK;
     if (!last->index) {
-        *last = (event_ref){ac_pg_int(sealed, 0, 0), 1, 0};
-        store_copy_text(sealed, 1, into->end.batch_id, sizeof into->end.batch_id);
-        into->more = ac_pg_bool(sealed, 0, 2);
+        store_note_seal(self, sealed);
+        if (!PQntuples(sealed))
+            return AC_OK;
+        into->end = self->sealed.end;
+        last->index = 1;
     }
     into->found = true;
     int count = PQntuples(into->rows);
@@ -127,9 +121,11 @@ static ac_status decode_page(const store *self, const PGresult *sealed, page *in
         *last = event->ref;
     }
     into->bytes = count ? ac_pg_int(into->rows, count - 1, BYTES) : 0;
-    if (count >= self->request.max_rows || into->bytes >= PAGE_MAX_BYTES)
-        into->more = true;
-    else
+    bool inside = count >= self->request.max_rows || into->bytes >= PAGE_MAX_BYTES;
+    /* After a batch of several pages, more has probably gathered. */
+    into->more = inside || self->request.after.last.index || self->sealed.full;
+    into->retry_due = !inside && self->sealed.retry_due;
+    if (!inside)
         *last = (event_ref){.batch = last->batch};
     return AC_OK;
 }

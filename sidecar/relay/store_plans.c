@@ -33,7 +33,7 @@ ac_status store_prepare(store *self, ac_error *error) {
     return AC_OK;
 }
 
-const ac_pg_statement *store_planned(const store *self, store_plan plan, ac_pg_statement *statement) {
+ac_pg_statement *store_planned(const store *self, store_plan plan, ac_pg_statement *statement) {
     statement->name = self->prepared ? plans[plan].name : NULL;
     statement->sql = plans[plan].pooled_sql ? plans[plan].pooled_sql : plans[plan].sql;
     return statement;

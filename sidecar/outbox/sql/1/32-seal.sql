@@ -57,9 +57,10 @@ end $$;
 
 -- One step of the relay, which has read batch `last` to its end unless `max_txns` is 0. Marks the batches up to
 -- `done` as done, and returns the batch after `last`, sealing one if there is none. `full` says that more may wait.
+-- `retry_due` asks the caller not to read ahead, because a hold is retried only once every batch is done.
 create function aftercommit.advance(term bigint, term_id text, last bigint, last_id text, done bigint,
                                     done_total bigint, floor bigint, max_txns int)
-returns table (next bigint, next_id text, "full" boolean)
+returns table (next bigint, next_id text, "full" boolean, retry_due boolean)
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
@@ -73,8 +74,9 @@ begin
   if not found then
     raise 'the database has lost batch %', last using errcode = 'AC101';
   end if;
+  retry_due := (ahead.retry_at <= now()) is true;
   due := max_txns > 0 and (ahead.newest <> last or not ahead.paused and (
-           ahead.first_pos is not null or least(ahead.delayed_at, ahead.retry_at, 'infinity') <= now()));
+           ahead.first_pos is not null or retry_due or (ahead.delayed_at <= now()) is true));
   if due or done > ahead.was_done then
     perform aftercommit.hold_lease(term, term_id);
   end if;
@@ -89,10 +91,10 @@ begin
   end if;
   perform aftercommit.commit_durably();
   if ahead.newest <> last then
-    return query select no, id, true from aftercommit.batch where no > last order by no limit 1;
+    return query select no, id, true, retry_due from aftercommit.batch where no > last order by no limit 1;
     return;
   end if;
-  if done = last and ahead.retry_at <= now() then
+  if done = last and retry_due then
     retried := aftercommit.release_holds();
   end if;
   if ahead.delayed_at <= now() then
@@ -113,7 +115,7 @@ begin
           select * from taken
           order by pos nulls first) t
     having count(*) > 0
-    returning no, id, coalesce(pg_sequence_last_value('aftercommit.position') >= bound, false);
+    returning no, id, (pg_sequence_last_value('aftercommit.position') >= bound) is true, retry_due;
 end $$;
 
 -- Raises the position at or below which no stamp is left, so that dead stamps need not be walked over.
