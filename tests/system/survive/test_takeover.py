@@ -56,6 +56,11 @@ def test_p3_a_leader_frozen_in_the_middle_of_a_large_read_does_not_block_its_suc
     gate = db.connect(autocommit=False)
     first.cli("pause")
     large = db.emit(source, "k", "large", b"x" * 900_000)
+    # The commit makes the leader look once, and that empty read must not be the one that meets the lock.
+    resting = """select true from pg_stat_activity where application_name = 'aftercommit relay'
+                 and query like '%%idle_ms%%' and query_start > %s::timestamptz + interval '500 ms'"""
+    emitted = db.value("select now()")
+    wait_until(lambda: db.value(resting, [emitted]), what="the leader to rest")
     gate.execute("lock table aftercommit.event")
     db.execute("update aftercommit.outbox set paused = false")
     reading = "select true from pg_stat_activity where wait_event = 'relation' and query like '%read_page%'"
