@@ -1,8 +1,13 @@
 #include "consumer/claim.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "consumer/columns.h"
 #include "pg/value.h"
+
+/* PostgreSQL reports this setting by itself, so its end shows that of the transaction without a query. */
+#define SHARED_NAME "aftercommit shared transaction"
 
 #define OWNER_VALUES(worker)                                                                                 \
     AC_PG_INT((worker)->tenure->subscription), AC_PG_INT((worker)->tenure->epoch), AC_PG_INT((worker)->step)
@@ -60,6 +65,8 @@ ac_status ac_claim_begin(const ac_worker *worker, PGconn *conn, ac_items *items,
     /* A handler's own COMMIT would mark events as handled that it has not seen. This makes it fail. */
     ac_pg_queue(
         conn, AC_PG_PLAIN("declare aftercommit_guard cursor with hold for select aftercommit.inbox_guard()"));
+    if (flags & AC_CLAIM_SHARED)
+        ac_pg_queue(conn, AC_PG_PLAIN("set local application_name = '" SHARED_NAME "'"));
     ac_pg_sync(conn);
 
     PGresult *duplicates = NULL;
@@ -70,6 +77,11 @@ ac_status ac_claim_begin(const ac_worker *worker, PGconn *conn, ac_items *items,
     drop_duplicates(items, duplicates);
     PQclear(duplicates);
     return status == AC_OK ? AC_OK : ac_wrap(error, "could not claim an event");
+}
+
+bool ac_claim_is_still_shared(const PGconn *conn) {
+    const char *name = PQparameterStatus(conn, "application_name");
+    return name && strcmp(name, SHARED_NAME) == 0;
 }
 
 static ac_status unclaim(const ac_worker *worker, PGconn *conn, const ac_items *items, int64_t deadline_ms,

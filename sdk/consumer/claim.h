@@ -23,3 +23,6 @@ void ac_claim_abort(PGconn *conn);
 /* Only counts the attempts at parked events. */
 AC_MUST_USE ac_status ac_claim_count(const ac_worker *worker, PGconn *conn, const ac_items *items,
                                      ac_error *error);
+
+/* False once a handler has left the transaction that was begun with AC_CLAIM_SHARED, even for a new one. */
+bool ac_claim_is_still_shared(const PGconn *conn);

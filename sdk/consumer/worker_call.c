@@ -88,7 +88,7 @@ static size_t call_each(ac_worker *worker, PGconn *txn, const ac_items *items, b
         ac_item *item = items->at[i];
         ac_worker_enter(worker, item, shared);
         ac_verdict verdict = options->handler(item->event, txn, options->context);
-        bool whole = ac_worker_leave(worker);
+        bool whole = ac_worker_leave(worker) && (!shared || ac_claim_is_still_shared(txn));
         if (whole && went_well(verdict, txn))
             continue;
         if (shared && (!whole || PQtransactionStatus(txn) != PQTRANS_INTRANS))

@@ -220,3 +220,16 @@ def test_only_the_event_at_fault_pays_when_a_transaction_of_many_fails(shop, bat
         (id for id in ids if id not in parked), key=lambda id: id[0]
     )
     assert len({effect.txid for effect in effects}) < len(effects)
+
+
+def test_p4_no_call_joins_a_transaction_that_a_handler_began_itself(shop):
+    """That one has neither claims nor a guard, so a later handler's COMMIT would keep effects that come again."""
+    shop.script(
+        """case when id ~ '^[ACEGI]50$' then 'sql rollback; begin' when id ~ '^.52$' then 'sql commit' end"""
+    )
+    ids = [f"{key}{n}" for n in range(60) for key in "ABCDEFGHIJ"]
+    shop.send(*ids)
+    shop.start(workers=1, max_attempts=1, no_dead_letters=True)
+    shop.wait_status(dead=10, handled=510, lag=0)
+    parked = shop.parked()
+    assert sorted(effect.event_id for effect in shop.effects()) == sorted(set(ids) - set(parked))
